@@ -1,0 +1,25 @@
+"""What the processor and the OpenMP runtime offer."""
+
+cdef extern from "cpu.h" nogil:
+    bint HAS_AVX2, HAS_AVX512, HAS_OPENMP
+    int omp_get_max_threads()
+    void stop_openmp_threads()
+
+
+def instruction_sets():
+    """The builds of the kernels that this processor can run, fastest first."""
+    return ("avx512",) * HAS_AVX512 + ("avx2",) * HAS_AVX2 + ("baseline",)
+
+
+def has_openmp():
+    return HAS_OPENMP
+
+
+def openmp_threads():
+    """The limit set by OMP_NUM_THREADS or threadpoolctl."""
+    return omp_get_max_threads()
+
+
+def stop_threads():
+    """End this thread's OpenMP workers. The next parallel call starts new ones."""
+    stop_openmp_threads()

@@ -1,0 +1,115 @@
+# Relevance adaptation (eqs 2 to 5), and the early stop that keeps correspondence (eqs 14, 15).
+
+
+cdef struct Parameters:
+    double* weights    # (n_components,)
+    double* means      # (n_components, n_dims)
+    double* variances  # (n_components, n_dims)
+
+
+cdef inline Parameters parameters_at(double* values, const Model* model) noexcept nogil:
+    """View a flat array of weights, then means, then variances."""
+    cdef Py_ssize_t n = model.n_components
+    return Parameters(values, values + n, values + n + n * model.n_dims)
+
+
+cdef void set_model(Model* model, Parameters source) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(model.n_components):
+        set_component(
+            model, k, source.weights[k], source.means + k * model.n_dims,
+            source.variances + k * model.n_dims,
+        )
+
+
+cdef void relevance_update(
+    Parameters parent, Parameters current, const StatisticsJob* sums, double relevance,
+    Parameters child,
+) noexcept nogil:
+    """Blend the parent with statistics that were collected about the current means."""
+    cdef Py_ssize_t k, i, n_components = sums.model.n_components, n_dims = sums.model.n_dims
+    cdef double count, alpha, per_sample, step, spread, shift, total = 0, weight_sum = 0
+    for k in range(n_components):
+        total += sums.counts[k]
+    for k in range(n_components):
+        count = sums.counts[k]
+        alpha = count / (count + relevance) if count else 0  # eq 5
+        per_sample = 1 / count if count else 0
+        child.weights[k] = (1 - alpha) * parent.weights[k] + alpha * count / total  # eq 2
+        weight_sum += child.weights[k]
+        for i in range(k * n_dims, (k + 1) * n_dims):
+            step = sums.first[i] * per_sample
+            spread = max(sums.second[i] * per_sample - step * step, 1e-9 * parent.variances[i])
+            shift = current.means[i] + step - parent.means[i]
+            child.means[i] = parent.means[i] + alpha * shift  # eq 3
+            # Eq 4, rearranged so that no large squares cancel.
+            child.variances[i] = (
+                (1 - alpha) * (parent.variances[i] + alpha * shift * shift) + alpha * spread
+            )
+    for k in range(n_components):
+        child.weights[k] /= weight_sum
+
+
+cdef void set_mahalanobis(Model* model, Parameters parent, double* overall) noexcept nogil:
+    """Make a model whose scores fall with the distance of eq 14 from each parent mean."""
+    cdef Py_ssize_t k, d, n_dims = model.n_dims
+    cdef double deviation
+    memset(overall, 0, n_dims * sizeof(double))
+    for k in range(model.n_components):
+        for d in range(n_dims):  # eq 15; the centre is the overall mean
+            deviation = parent.means[k * n_dims + d] - model.centre[d]
+            overall[d] += parent.weights[k] * (parent.variances[k * n_dims + d] + deviation ** 2)
+    for k in range(model.n_components):
+        set_component(model, k, 1, parent.means + k * n_dims, overall)
+        model.constants[k] = 0
+
+
+cdef bint any_strayed(const Model* parents, const double* means, float* scratch) noexcept nogil:
+    """Is some child's mean nearer to another's parent than to its own?"""
+    cdef Samples children = Samples(<const char*>means, parents.n_components, True)
+    cdef Py_ssize_t first, i
+    cdef Block block
+    place_block(&block, parents, scratch)
+    for first from 0 <= first < children.n by BLOCK:
+        score_block(&block, parents, &children, first)
+        find_peaks(&block, parents.n_components)
+        for i in range(block.n):
+            if block.scores[(first + i) * BLOCK + i] < block.peak[i]:
+                return True
+    return False
+
+
+cdef int run_adaptation(
+    const Model* world, double* parent_values, Samples samples, double relevance, int max_iter,
+    bint early_stop, double* result,
+) except -1:
+    """Leave the adapted parameters in `result`, laid out like the parent's."""
+    cdef Py_ssize_t size = world.n_components * (1 + 2 * world.n_dims)
+    cdef Py_ssize_t n_model = model_floats(world.n_components, world.n_dims)
+    cdef Buffer memory = allocate(2 * n_model + block_floats(world) + 4 * size)
+    cdef float* scratch = memory.data + 2 * n_model
+    cdef double* proposal = <double*>(scratch + block_floats(world))
+    cdef Parameters parent = parameters_at(parent_values, world)
+    cdef Parameters current = parameters_at(result, world), child = parameters_at(proposal, world)
+    cdef Parameters sums = parameters_at(proposal + size, world)
+    cdef Model model = world[0], parents = world[0]
+    cdef StatisticsJob job = StatisticsJob(
+        world, samples, NULL, False, sums.weights, sums.means, sums.variances, 0
+    )
+    cdef int iteration
+    place_model(&model, memory.data)
+    place_model(&parents, memory.data + n_model)
+    memcpy(result, parent_values, size * sizeof(double))
+    if early_stop and max_iter > 1:
+        set_mahalanobis(&parents, parent, proposal)
+    for iteration in range(max_iter):
+        if iteration:
+            set_model(&model, current)
+            job.model = &model
+        run_statistics(&job)
+        with nogil:
+            relevance_update(parent, current, &job, relevance, child)
+            if early_stop and iteration and any_strayed(&parents, child.means, scratch):
+                break
+            memcpy(result, proposal, size * sizeof(double))
+    return 0

@@ -1,0 +1,203 @@
+# Many client models against many probes: the log-likelihood ratio of eqs 6 and 7.
+#
+# A client is stored in one view. Its model is that view under each of the given shifts
+# (eqs 11 to 13), joined, and so lines up with the world model component for component.
+
+cdef enum:
+    PROBES_PER_TASK = 4  # enough to share the cost of making a client's model, and to fit in L2
+    MOST_SHORTLIST = 16
+
+
+cdef struct ClientJob:
+    const Model* world
+    const float* patches  # (n_probes, n_patches, n_dims)
+    Py_ssize_t n_probes
+    Py_ssize_t n_patches
+    const float* clients  # (n_clients, weights + means + variances)
+    Py_ssize_t n_clients
+    Py_ssize_t clients_per_task
+    const float* shifts   # (n_views, 2, n_components / n_views, n_dims): offsets and scales
+    Py_ssize_t n_views
+    int shortlist         # how many components count for each patch; 0 for all
+    int* picks            # (n_probes, blocks, shortlist, BLOCK)
+    double* baselines     # (n_probes,): the world's log-likelihood
+    double* ratios        # (n_clients, n_probes)
+
+
+cdef inline Samples probe_samples(const ClientJob* job, Py_ssize_t probe) noexcept nogil:
+    return Samples(
+        <const char*>(job.patches + probe * job.n_patches * job.world.n_dims), job.n_patches, False
+    )
+
+
+cdef inline int* picks_for(const ClientJob* job, Py_ssize_t probe, Py_ssize_t first) noexcept nogil:
+    return job.picks + (probe * groups_of(job.n_patches, BLOCK) * BLOCK + first) * job.shortlist
+
+
+cdef inline void pick_best(
+    int length, Block* block, Py_ssize_t n_components, int shortlist, int* picks,
+) noexcept nogil:
+    """List each sample's best components, and move their scores to the top of the block."""
+    # A component's number replaces the last bits of its distance from the peak, so that an
+    # insertion sort needs only min and max.
+    cdef uint32_t number_bits = 1
+    cdef vf best[MOST_SHORTLIST]
+    cdef float scores[MOST_SHORTLIST][MOST_LANES]
+    cdef vf top, key, kept
+    cdef Py_ssize_t i, k
+    cdef int c, lane
+    while number_bits < n_components - 1:
+        number_bits = 2 * number_bits + 1
+    find_peaks(block, n_components)
+    for i from 0 <= i < block.n by LANES:
+        top = load(block.peak + i)
+        for c in range(length):
+            best[c] = splat(3e38)
+        for k in range(n_components):
+            key = vmin(top - load(block.scores + k * BLOCK + i) + splat(1), splat(1e38))
+            key = from_bits(to_bits(key) & splat_bits(~number_bits) | splat_bits(<uint32_t>k))
+            for c in range(length):
+                kept = vmin(best[c], key)
+                key = vmax(best[c], key)
+                best[c] = kept
+        for c in range(length):
+            if c < shortlist:
+                store(
+                    <float*>picks + c * BLOCK + i,
+                    from_bits(to_bits(best[c]) & splat_bits(number_bits)),
+                )
+        for c in range(shortlist):
+            for lane in range(LANES):
+                k = min(<Py_ssize_t>picks[c * BLOCK + i + lane], n_components - 1)  # even if NaN
+                picks[c * BLOCK + i + lane] = <int>k
+                scores[c][lane] = block.scores[k * BLOCK + i + lane]
+        for c in range(shortlist):
+            store(block.scores + c * BLOCK + i, load(scores[c]))
+
+
+cdef void world_task(void* shared, Py_ssize_t probe, float* scratch, float* _) noexcept nogil:
+    cdef ClientJob* job = <ClientJob*>shared
+    cdef Samples samples = probe_samples(job, probe)
+    cdef Py_ssize_t first, n_components = job.world.n_components
+    cdef double total = 0
+    cdef int* picks
+    cdef Block block
+    place_block(&block, job.world, scratch)
+    for first from 0 <= first < samples.n by BLOCK:
+        score_block(&block, job.world, &samples, first)
+        picks = picks_for(job, probe, first)
+        if job.shortlist > 8:
+            pick_best(MOST_SHORTLIST, &block, n_components, job.shortlist, picks)
+        elif job.shortlist > 4:
+            pick_best(8, &block, n_components, job.shortlist, picks)
+        elif job.shortlist:
+            pick_best(4, &block, n_components, job.shortlist, picks)
+        add_densities(&block, job.shortlist or n_components)
+        total += sum_log_densities(&block, ONES)
+    job.baselines[probe] = total
+
+
+cdef void set_client(Model* model, const ClientJob* job, Py_ssize_t client) noexcept nogil:
+    cdef Py_ssize_t n_dims = model.n_dims, width = model.width
+    cdef Py_ssize_t n = model.n_components // job.n_views, size = n * n_dims
+    cdef const float* weights = job.clients + client * (n + 2 * size)
+    cdef const float* own
+    cdef const float* shift
+    cdef float* row
+    cdef Py_ssize_t view, k, d
+    cdef int lanes
+    for view in range(job.n_views):
+        for k in range(n):
+            row = component(model, view * n + k)
+            for d from 0 <= d < n_dims by LANES:
+                lanes = lanes_left(n_dims - d)
+                own = weights + n + k * n_dims + d
+                shift = job.shifts + 2 * view * size + k * n_dims + d
+                store(row + d, load_first(own + size, lanes) * load_first(shift + size, lanes))
+                store(
+                    row + 2 * width + d,
+                    load_first(own, lanes) - load(model.centre_parts + d)
+                    - load(model.centre_parts + width + d) + load_first(shift, lanes),
+                )
+            finish_component(model, view * n + k, <double>weights[k] / job.n_views)
+
+
+cdef void score_shortlist(
+    Block* block, const Model* model, const int* picks, int shortlist,
+) noexcept nogil:
+    cdef Py_ssize_t i, c
+    for i from 0 <= i < block.n by LANES:
+        for c in range(shortlist):
+            store(
+                block.scores + c * BLOCK + i,
+                score_pairs(
+                    model, block.rows + i * model.width, model.width, picks + c * BLOCK + i
+                ),
+            )
+
+
+cdef inline Py_ssize_t probe_floats(const ClientJob* job) noexcept nogil:
+    return groups_of(job.n_patches, BLOCK) * BLOCK * job.world.width
+
+
+cdef void client_task(void* shared, Py_ssize_t index, float* scratch, float* _) noexcept nogil:
+    cdef ClientJob* job = <ClientJob*>shared
+    cdef Model model = job.world[0]
+    cdef Py_ssize_t n_groups = groups_of(job.n_clients, job.clients_per_task)
+    cdef Py_ssize_t first_client = index % n_groups * job.clients_per_task
+    cdef Py_ssize_t first_probe = index // n_groups * PROBES_PER_TASK
+    cdef Py_ssize_t n_probes = min(<Py_ssize_t>PROBES_PER_TASK, job.n_probes - first_probe)
+    cdef Py_ssize_t client, probe, p, first
+    cdef Samples samples
+    cdef double total
+    cdef Block block
+    place_block(&block, &model, scratch)
+    place_model(&model, scratch + block_floats(&model))
+    # The probes are laid out once for all the clients: as rows for a shortlist, else as columns.
+    cdef float* kept = model.components + model_floats(model.n_components, model.n_dims)
+    cdef float** layout = &block.rows if job.shortlist else &block.columns
+    for p in range(n_probes):
+        samples = probe_samples(job, first_probe + p)
+        for first from 0 <= first < job.n_patches by BLOCK:
+            layout[0] = kept + p * probe_floats(job) + first * model.width
+            load_rows(&block, &model, &samples, first)
+            if not job.shortlist:
+                rows_to_columns(&block, &model)
+    for client in range(first_client, min(first_client + job.clients_per_task, job.n_clients)):
+        set_client(&model, job, client)
+        for p in range(n_probes):
+            probe, total = first_probe + p, 0
+            for first from 0 <= first < job.n_patches by BLOCK:
+                layout[0] = kept + p * probe_floats(job) + first * model.width
+                block.n = <int>min(<Py_ssize_t>BLOCK, job.n_patches - first)
+                if job.shortlist:
+                    score_shortlist(&block, &model, picks_for(job, probe, first), job.shortlist)
+                else:
+                    score_columns(&block, &model)
+                add_densities(&block, job.shortlist or model.n_components)
+                total += sum_log_densities(&block, ONES)
+            job.ratios[client * job.n_probes + probe] = (
+                (total - job.baselines[probe]) / job.n_patches
+            )
+
+
+cdef int run_clients(ClientJob* job) except -1:
+    cdef const Model* world = job.world
+    cdef Py_ssize_t n_picks = groups_of(job.n_patches, BLOCK) * BLOCK * job.shortlist
+    cdef Buffer memory = allocate(job.n_probes * (n_picks + 2))
+    job.picks = <int*>memory.data
+    job.baselines = <double*>(memory.data + job.n_probes * n_picks)
+    cdef double work = job.n_patches * row_work(world)
+    run(world_task, job, job.n_probes, work, block_floats(world))
+
+    cdef Py_ssize_t n_probes = min(<Py_ssize_t>PROBES_PER_TASK, job.n_probes)
+    if job.shortlist:
+        work = 4.0 * job.n_patches * job.shortlist * world.width
+    job.clients_per_task = min(items_per_task(n_probes * work, 16), job.n_clients)
+    return run(
+        client_task, job,
+        groups_of(job.n_probes, PROBES_PER_TASK) * groups_of(job.n_clients, job.clients_per_task),
+        job.clients_per_task * n_probes * work,
+        block_floats(world) + model_floats(world.n_components, world.n_dims)
+        + n_probes * probe_floats(job),
+    )

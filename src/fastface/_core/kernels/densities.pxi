@@ -1,0 +1,318 @@
+# Diagonal Gaussians on one block of samples: the inner loops of every mixture kernel (eq 1).
+#
+# A component's weighted density is 2 ** (constant - sum((x * slope + offset) ** 2)). Samples and
+# means are taken from the mixture's centre first, so float32 holds data far from the origin.
+
+from libc.math cimport M_LN2, M_PI, log2
+
+cdef enum:
+    BLOCK = 64  # samples at a time: one bit of a uint64 each
+    TILE_VECTORS = 4
+    MOST_TILE_COMPONENTS = 4
+
+cdef float[BLOCK] ONES  # the weights of unweighted samples
+ONES = np.ones(BLOCK).tolist()
+
+
+cdef struct Model:
+    Py_ssize_t n_components
+    Py_ssize_t n_dims
+    Py_ssize_t width      # n_dims, padded to whole vectors
+    float* components     # (n_components, 3, width): slope, offset and mean; padding is zero
+    float* constants      # (n_components,)
+    const double* centre  # (n_dims,)
+    float* centre_parts   # (2, width): the centre rounded to float32, and what that leaves out
+
+
+cdef struct Samples:
+    const char* data  # (n, n_dims), row-major
+    Py_ssize_t n
+    bint is_double
+
+
+cdef struct Block:
+    int n
+    float* rows     # (BLOCK, width)
+    float* columns  # (n_dims, BLOCK)
+    float* scores   # (n_components, BLOCK)
+    const char* upcoming  # the next block's samples, fetched while this one is scored
+    Py_ssize_t n_upcoming
+    float peak[BLOCK]
+    float total[BLOCK]
+    float log_density[BLOCK]
+
+
+cdef inline Py_ssize_t model_floats(Py_ssize_t n_components, Py_ssize_t n_dims) noexcept nogil:
+    return 3 * n_components * padded(n_dims) + padded(n_components)
+
+
+cdef inline void place_model(Model* model, float* memory) noexcept nogil:
+    model.components = memory
+    model.constants = memory + 3 * model.n_components * model.width
+
+
+cdef inline float* component(const Model* model, Py_ssize_t k) noexcept nogil:
+    return model.components + 3 * k * model.width
+
+
+cdef void finish_component(Model* model, Py_ssize_t k, double weight) noexcept nogil:
+    """Complete component k, given its variances in place of the slopes and its centred means."""
+    cdef float* slope = component(model, k)
+    cdef Py_ssize_t d, width = model.width
+    cdef vf variance, a, log_slopes = splat(0)
+    for d from 0 <= d < width by LANES:
+        variance = load(slope + d)
+        a = vsqrt(splat(0.5 / M_LN2) / vmax(variance, splat(1e-37)))
+        log_slopes += where_above(variance, splat(0), vlog2(a))
+        a = where_above(variance, splat(0), a)
+        store(slope + d, a)
+        store(slope + width + d, -a * load(slope + 2 * width + d))
+    model.constants[k] = <float>(
+        log2(weight) + lane_sum(log_slopes) + 0.5 * model.n_dims * log2(M_LN2 / M_PI)
+    )
+
+
+cdef void set_component(
+    Model* model, Py_ssize_t k, double weight, const double* mean, const double* variance,
+) noexcept nogil:
+    cdef float* row = component(model, k)
+    cdef Py_ssize_t d
+    clear(row, 3 * model.width)
+    for d in range(model.n_dims):
+        row[d] = <float>variance[d]
+        row[2 * model.width + d] = <float>(mean[d] - model.centre[d])
+    finish_component(model, k, weight)
+
+
+cdef inline double row_work(const Model* model) noexcept nogil:
+    return model.n_components * (2.0 * model.n_dims + 16) + 16 * model.width
+
+
+cdef inline Py_ssize_t block_floats(const Model* model) noexcept nogil:
+    return BLOCK * (2 * model.width + padded(model.n_components))
+
+
+cdef inline void place_block(Block* block, const Model* model, float* scratch) noexcept nogil:
+    block.rows = scratch
+    block.columns = scratch + BLOCK * model.width
+    block.scores = scratch + 2 * BLOCK * model.width
+    block.upcoming, block.n_upcoming = NULL, 0
+
+
+cdef void load_rows(
+    Block* block, const Model* model, const Samples* samples, Py_ssize_t first,
+) noexcept nogil:
+    """Centre up to BLOCK samples into `rows`, and fill out the last vector of them with zeros."""
+    cdef Py_ssize_t i, d, n_dims = model.n_dims, width = model.width
+    cdef Py_ssize_t n = min(<Py_ssize_t>BLOCK, samples.n - first)
+    cdef const float* singles = <const float*>samples.data + first * n_dims
+    cdef const double* doubles
+    cdef const double* centre = model.centre
+    cdef float* rows = block.rows
+    cdef vf high, low
+    cdef int lanes
+    block.n = <int>n
+    if samples.is_double:
+        doubles = <const double*>samples.data + first * n_dims
+        for i in range(n):
+            store(rows + (i + 1) * width - LANES, splat(0))
+            for d in range(n_dims):
+                rows[i * width + d] = <float>(doubles[i * n_dims + d] - centre[d])
+    else:
+        for d from 0 <= d < n_dims by LANES:
+            high, low = load(model.centre_parts + d), load(model.centre_parts + width + d)
+            lanes = lanes_left(n_dims - d)
+            for i in range(n):
+                store(
+                    rows + i * width + d, load_first(singles + i * n_dims + d, lanes) - high - low
+                )
+    clear(rows + n * width, (padded(n) - n) * width)
+
+
+cdef void rows_to_columns(Block* block, const Model* model) noexcept nogil:
+    cdef Py_ssize_t i, d, n_dims = model.n_dims, width = model.width
+    cdef const float* rows = block.rows
+    cdef float* columns = block.columns
+    for i from 0 <= i < block.n by LANES:
+        for d from 0 <= d < n_dims by LANES:
+            transpose(
+                rows + i * width + d, width, columns + d * BLOCK + i, BLOCK,
+                lanes_left(n_dims - d), LANES,
+            )
+
+
+cdef inline void score_tile(
+    int n_components, int n_vectors, Block* block, const Model* model, Py_ssize_t k, Py_ssize_t i,
+) noexcept nogil:
+    """Some components on some vectors of samples. Constant counts keep the sums in registers."""
+    cdef vf sums[MOST_TILE_COMPONENTS][TILE_VECTORS]
+    cdef vf slope, offset, z
+    cdef const float* parameters = component(model, k)
+    cdef const float* x = block.columns + i
+    cdef float* scores = block.scores + k * BLOCK + i
+    cdef Py_ssize_t d, width = model.width
+    cdef int c, v
+    for c in range(n_components):
+        for v in range(n_vectors):
+            sums[c][v] = splat(model.constants[k + c])
+    for d in range(model.n_dims):
+        for c in range(n_components):
+            slope = splat(parameters[3 * c * width + d])
+            offset = splat(parameters[(3 * c + 1) * width + d])
+            for v in range(n_vectors):
+                z = load(x + d * BLOCK + v * LANES) * slope + offset
+                sums[c][v] -= z * z
+    for c in range(n_components):
+        for v in range(n_vectors):
+            store(scores + c * BLOCK + v * LANES, sums[c][v])
+
+
+cdef inline void score_components(
+    int n_components, Block* block, const Model* model, Py_ssize_t k,
+) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while i + (TILE_VECTORS - 1) * LANES < block.n:
+        score_tile(n_components, TILE_VECTORS, block, model, k, i)
+        i += TILE_VECTORS * LANES
+    while i < block.n:
+        score_tile(n_components, 1, block, model, k, i)
+        i += LANES
+
+
+cdef void score_columns(Block* block, const Model* model) noexcept nogil:
+    """log2 of every weighted density, with a sample in each lane."""
+    cdef Py_ssize_t k = 0, fetched = 0, due = 0
+    cdef Py_ssize_t share = groups_of(block.n_upcoming * (REGISTERS // 8), model.n_components)
+    while k + REGISTERS // 8 <= model.n_components:
+        due = min(due + share, block.n_upcoming)
+        while fetched < due:
+            prefetch(block.upcoming + fetched)
+            fetched += 64
+        score_components(REGISTERS // 8, block, model, k)
+        k += REGISTERS // 8
+    while k < model.n_components:
+        score_components(1, block, model, k)
+        k += 1
+
+
+cdef inline vf distance_quarter(
+    const Model* model, const float* rows, Py_ssize_t row_stride, const int* picks,
+) noexcept nogil:
+    """Partial sums of squares for four pairs, a quarter of a vector apart, in one vector."""
+    cdef const float* parameters[4]
+    cdef vf sums[4]
+    cdef vf z
+    cdef Py_ssize_t d, width = model.width
+    cdef int i
+    for i in range(4):
+        parameters[i] = component(model, picks[i * (LANES // 4)])
+        sums[i] = splat(0)
+    for d from 0 <= d < width by LANES:
+        for i in range(4):
+            z = load(rows + i * (LANES // 4) * row_stride + d) * load(parameters[i] + d)
+            z += load(parameters[i] + width + d)
+            sums[i] += z * z
+    return fold(fold(sums[0], sums[2]), fold(sums[1], sums[3]))
+
+
+cdef inline vf score_pairs(
+    const Model* model, const float* rows, Py_ssize_t row_stride, const int* picks,
+) noexcept nogil:
+    """log2 of the weighted density of component picks[i] at row i, for LANES such pairs."""
+    cdef vf quarters[4]
+    cdef float constants[MOST_LANES]
+    cdef int i
+    for i in range(LANES):
+        constants[i] = model.constants[picks[i]]
+    for i in range(LANES // 4):
+        quarters[i] = distance_quarter(model, rows + i * row_stride, row_stride, picks + i)
+    if LANES == 16:
+        quarters[0], quarters[1] = fold(quarters[0], quarters[2]), fold(quarters[1], quarters[3])
+    return load(constants) - (quarters[0] if LANES == 4 else fold(quarters[0], quarters[1]))
+
+
+cdef void score_rows(Block* block, const Model* model) noexcept nogil:
+    """The same scores as `score_columns`, with a dimension in each lane: for a few long rows."""
+    cdef int picks[MOST_LANES]
+    cdef float scores[MOST_LANES]
+    cdef Py_ssize_t k, i
+    cdef int c
+    for k from 0 <= k < model.n_components by LANES:
+        for c in range(LANES):
+            picks[c] = <int>min(k + c, model.n_components - 1)
+            store(block.scores + (k + c) * BLOCK, splat(0))
+        for i in range(block.n):
+            store(scores, score_pairs(model, block.rows + i * model.width, 0, picks))
+            for c in range(LANES):
+                block.scores[(k + c) * BLOCK + i] = scores[c]
+
+
+cdef inline void score_block(
+    Block* block, const Model* model, const Samples* samples, Py_ssize_t first,
+) noexcept nogil:
+    cdef Py_ssize_t row_bytes = model.n_dims * (8 if samples.is_double else 4)
+    load_rows(block, model, samples, first)
+    block.upcoming = samples.data + (first + block.n) * row_bytes
+    block.n_upcoming = min(<Py_ssize_t>BLOCK, samples.n - first - block.n) * row_bytes
+    if 2 * samples.n * (model.width // LANES + 2) < model.n_dims:
+        score_rows(block, model)
+    else:
+        rows_to_columns(block, model)
+        score_columns(block, model)
+
+
+cdef void find_peaks(Block* block, Py_ssize_t n_scores) noexcept nogil:
+    """Each sample's best score, which is also its log-density if only that component counts."""
+    cdef const float* scores = block.scores
+    cdef Py_ssize_t i, k
+    cdef vf peak, other
+    for i from 0 <= i < block.n by LANES:
+        peak = other = load(scores + (n_scores - 1) * BLOCK + i)
+        for k in range(0, n_scores - 1, 2):
+            peak = vmax(peak, load(scores + k * BLOCK + i))
+            other = vmax(other, load(scores + (k + 1) * BLOCK + i))
+        peak = vmax(peak, other)
+        store(block.peak + i, peak)
+        store(block.log_density + i, peak * splat(M_LN2))
+
+
+cdef void add_densities(Block* block, Py_ssize_t n_scores) noexcept nogil:
+    """Log-sum-exp. Leaves in `scores` each density over the peak, and their sum in `total`."""
+    cdef float* scores = block.scores
+    cdef Py_ssize_t i, k
+    cdef vf peak, density, total
+    find_peaks(block, n_scores)
+    for i from 0 <= i < block.n by LANES:
+        peak, total = load(block.peak + i), splat(0)
+        for k in range(n_scores):
+            density = vexp2(load(scores + k * BLOCK + i) - peak)
+            store(scores + k * BLOCK + i, density)
+            total += density
+        store(block.total + i, total)
+        store(block.log_density + i, (peak + vlog2(total)) * splat(M_LN2))
+
+
+cdef inline uint64_t present(const Block* block) noexcept nogil:
+    """A bit for each sample in the block."""
+    return ~(<uint64_t>0) >> (BLOCK - block.n)
+
+
+cdef inline bint all_finite(const Block* block) noexcept nogil:
+    """NaN, infinity and float32 overflow in a sample all end as a peak that is NaN or -inf."""
+    cdef uint64_t bad = 0
+    cdef int i
+    for i from 0 <= i < block.n by LANES:
+        bad |= (lanes_at_least(load(block.peak + i), splat(-3e38)) ^ ((1 << LANES) - 1)) << i
+    return not bad & present(block)
+
+
+cdef inline double sum_log_densities(const Block* block, const float* weights) noexcept nogil:
+    cdef double sums[8]
+    cdef int i, j
+    memset(sums, 0, sizeof(sums))
+    for i in range(0, block.n - 7, 8):
+        for j in range(8):
+            sums[j] += <double>block.log_density[i + j] * weights[i + j]
+    for i in range(block.n - block.n % 8, block.n):
+        sums[0] += <double>block.log_density[i] * weights[i]
+    return (sums[0] + sums[1] + sums[2] + sums[3]) + (sums[4] + sums[5] + sums[6] + sums[7])

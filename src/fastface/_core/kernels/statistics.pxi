@@ -1,0 +1,180 @@
+# Sufficient statistics, in one pass: the sums of eqs 2 to 4, taken about each component's mean.
+#
+# A sample matters to few components, so each component visits only the samples that do.
+
+from libc.math cimport isfinite
+
+cdef enum:
+    STATISTICS_ROWS = 1024  # no more than this many samples are summed in float32
+
+cdef float NEGLIGIBLE = 1e-8  # a smaller responsibility is left out of the sums
+
+
+cdef struct StatisticsJob:
+    const Model* model
+    Samples samples
+    const float* weights  # (n,), or NULL
+    bint hard             # give each sample to its best component alone, as k-means does
+    double* counts        # (n_components,)
+    double* first         # (n_components, n_dims)
+    double* second        # (n_components, n_dims)
+    double log_likelihood
+
+
+cdef inline Py_ssize_t sums_floats(const Model* model) noexcept nogil:
+    """The size of one task's sums: (n_components, 2, width) moments, then vectors of counts."""
+    return model.n_components * (2 * model.width + LANES)
+
+
+cdef inline void add_moments(
+    int n_vectors, const float* rows, Py_ssize_t width, uint64_t members, const float* gammas,
+    const float* mean, float* moments,
+) noexcept nogil:
+    """Add the member rows to some vectors of one component's moments."""
+    cdef vf first[TILE_VECTORS]
+    cdef vf second[TILE_VECTORS]
+    cdef vf deviation, weighted
+    cdef Py_ssize_t i
+    cdef int v
+    for v in range(n_vectors):
+        first[v] = second[v] = splat(0)
+    while members:
+        i = lowest_bit(members)
+        members &= members - 1
+        for v in range(n_vectors):
+            deviation = load(rows + i * width + v * LANES) - load(mean + v * LANES)
+            weighted = deviation * splat(gammas[i])
+            first[v] += weighted
+            second[v] += weighted * deviation
+    for v in range(n_vectors):
+        store(moments + v * LANES, load(moments + v * LANES) + first[v])
+        store(moments + width + v * LANES, load(moments + width + v * LANES) + second[v])
+
+
+cdef inline void add_members(
+    const Block* block, const Model* model, Py_ssize_t k, uint64_t members, float* sums,
+) noexcept nogil:
+    cdef Py_ssize_t d, width = model.width
+    cdef const float* gammas = block.scores + k * BLOCK
+    cdef const float* mean = component(model, k) + 2 * width
+    cdef float* moments = sums + 2 * k * width
+    for d from 0 <= d < width by TILE_VECTORS * LANES:
+        if width - d == LANES:
+            add_moments(1, block.rows + d, width, members, gammas, mean + d, moments + d)
+        elif width - d == 2 * LANES:
+            add_moments(2, block.rows + d, width, members, gammas, mean + d, moments + d)
+        elif width - d == 3 * LANES:
+            add_moments(3, block.rows + d, width, members, gammas, mean + d, moments + d)
+        else:
+            add_moments(4, block.rows + d, width, members, gammas, mean + d, moments + d)
+
+
+cdef inline void weigh_softly(
+    Block* block, Py_ssize_t n_components, const float* weights, float negligible,
+) noexcept nogil:
+    """Replace the scores with responsibilities times weights, or with zero where negligible."""
+    cdef Py_ssize_t i, k
+    cdef float* scores
+    cdef vf bound, share
+    add_densities(block, n_components)
+    for i from 0 <= i < block.n by LANES:
+        bound = load(block.total + i) * splat(negligible)
+        share = load_first(weights + i, lanes_left(block.n - i)) / load(block.total + i)
+        scores = block.scores + i
+        for k in range(n_components):
+            store(scores, where_above(load(scores), bound, load(scores) * share))
+            scores += BLOCK
+
+
+cdef inline void weigh_hard(
+    Block* block, Py_ssize_t n_components, const float* weights,
+) noexcept nogil:
+    """Replace each sample's first best score with its weight, and the others with zero."""
+    cdef Py_ssize_t i, k
+    cdef float* scores
+    cdef vf peak, unclaimed, left
+    find_peaks(block, n_components)
+    for i from 0 <= i < block.n by LANES:
+        peak, unclaimed = load(block.peak + i), load_first(weights + i, lanes_left(block.n - i))
+        scores = block.scores + i
+        for k in range(n_components):
+            left = where_above(peak, load(scores), unclaimed)
+            store(scores, unclaimed - left)
+            unclaimed = left
+            scores += BLOCK
+
+
+cdef void add_block(const Block* block, const Model* model, float* sums) noexcept nogil:
+    """Add a weighed block to one task's sums."""
+    cdef float* counts = sums + 2 * model.n_components * model.width
+    cdef uint64_t members
+    cdef Py_ssize_t i, k
+    cdef vf gamma, count
+    for k in range(model.n_components):
+        members, count = 0, load(counts + k * LANES)
+        for i from 0 <= i < BLOCK by LANES:
+            if i < block.n:
+                gamma = load(block.scores + k * BLOCK + i)
+                members |= lanes_at_least(gamma, splat(1e-37)) << i
+                count += gamma
+        if members:
+            store(counts + k * LANES, count)
+            add_members(block, model, k, members & present(block), sums)
+
+
+cdef void statistics_task(
+    void* shared, Py_ssize_t index, float* scratch, float* sums,
+) noexcept nogil:
+    cdef StatisticsJob* job = <StatisticsJob*>shared
+    cdef Py_ssize_t first, start = index * STATISTICS_ROWS
+    cdef double log_likelihood = 0
+    cdef const float* weights
+    cdef Block block
+    place_block(&block, job.model, scratch)
+    clear(sums, sums_floats(job.model))
+    for first from start <= first < min(start + STATISTICS_ROWS, job.samples.n) by BLOCK:
+        weights = job.weights + first if job.weights else ONES
+        score_block(&block, job.model, &job.samples, first)
+        if job.hard:
+            weigh_hard(&block, job.model.n_components, weights)
+        else:
+            weigh_softly(&block, job.model.n_components, weights, NEGLIGIBLE)
+        add_block(&block, job.model, sums)
+        log_likelihood += sum_log_densities(&block, weights)
+    memcpy(sums + sums_floats(job.model), &log_likelihood, sizeof(double))
+
+
+cdef void merge_statistics(void* shared, const float* sums) noexcept nogil:
+    cdef StatisticsJob* job = <StatisticsJob*>shared
+    cdef Py_ssize_t k, d, n_dims = job.model.n_dims, width = job.model.width
+    cdef const float* counts = sums + 2 * job.model.n_components * width
+    cdef double count, log_likelihood
+    for k in range(job.model.n_components):
+        count = lane_sum(load(counts + k * LANES))
+        if count:
+            job.counts[k] += count
+            for d in range(n_dims):
+                job.first[k * n_dims + d] += sums[2 * k * width + d]
+            for d in range(n_dims):
+                job.second[k * n_dims + d] += sums[(2 * k + 1) * width + d]
+    memcpy(&log_likelihood, sums + sums_floats(job.model), sizeof(double))
+    job.log_likelihood += log_likelihood
+
+
+cdef int run_statistics(StatisticsJob* job) except -1:
+    cdef Py_ssize_t i, size = job.model.n_components * job.model.n_dims
+    cdef bint finite = True
+    memset(job.counts, 0, job.model.n_components * sizeof(double))
+    memset(job.first, 0, size * sizeof(double))
+    memset(job.second, 0, size * sizeof(double))
+    job.log_likelihood = 0
+    run(
+        statistics_task, job, groups_of(job.samples.n, STATISTICS_ROWS),
+        1.5 * STATISTICS_ROWS * row_work(job.model), block_floats(job.model),
+        merge_statistics, sums_floats(job.model) + 2,
+    )
+    for i in range(size):
+        finite &= job.second[i] < 1e300
+    if not (finite and isfinite(job.log_likelihood)):
+        raise FloatingPointError("a statistic is not finite in float32")
+    return 0

@@ -1,0 +1,76 @@
+"""How many threads a call may use, and a way to use them on Python work that drops the GIL."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from fastface._core import _cpu
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_worker = threading.local()
+
+if hasattr(os, "register_at_fork"):
+    # A child inherits libgomp's record of its workers but not the workers, and would wait for ever.
+    os.register_at_fork(before=_cpu.stop_threads)
+
+
+def thread_count() -> int:
+    """The OpenMP limit, capped by the CPUs that the process may use."""
+    if getattr(_worker, "active", False):
+        return 1
+    limit = _cpu.openmp_threads()
+    if limit == 1 or "OMP_NUM_THREADS" in os.environ:
+        return limit
+    if hasattr(os, "sched_getaffinity"):
+        limit = min(limit, len(os.sched_getaffinity(0)))
+    return min(limit, cpu_quota() or limit)
+
+
+@cache
+def cpu_quota(
+    root: Path = Path("/sys/fs/cgroup"), membership: Path = Path("/proc/self/cgroup")
+) -> int | None:
+    """The tightest CPU quota of the process's control groups, in whole CPUs."""
+    quotas = []
+    for line in _read(membership).splitlines():
+        _, controllers, name = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        group = Path(name.lstrip("/"))
+        for folder in (root / controllers / part for part in (group, *group.parents)):
+            fields = _read(folder / "cpu.max").split() or [
+                _read(folder / "cpu.cfs_quota_us"),
+                _read(folder / "cpu.cfs_period_us"),
+            ]
+            if all(field.isdigit() for field in fields):
+                quotas.append(math.ceil(int(fields[0]) / int(fields[1])))
+    return min(quotas, default=None)
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+def map_in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`function` of each item, in order. Kernels called from it stay on their own thread."""
+    threads = min(thread_count(), len(items) // 4) if len(items) >= 8 else 1
+    if threads == 1:
+        return [function(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
+    size = min(8, len(items) // (4 * threads) + 1)
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
+    with ThreadPoolExecutor(threads, "fastface", setattr, (_worker, "active", True)) as pool:
+        done = pool.map(lambda batch: [function(item) for item in batch], batches)
+        return [result for batch in done for result in batch]
