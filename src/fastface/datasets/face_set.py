@@ -1,0 +1,117 @@
+"""A sequence of faces that can be filtered by label and grouped by person."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, overload
+
+from fastface.errors import InputError, InputTypeError
+from fastface.faces import Face
+
+
+class FaceSet(Sequence[Face]):
+    """Faces in a fixed order. `skipped` lists the stray files that a loader passed over."""
+
+    def __init__(self, faces: Iterable[Face] = (), skipped: Iterable[Path] = ()) -> None:
+        if isinstance(faces, str | bytes | Path) or not isinstance(faces, Iterable):
+            raise InputTypeError(
+                f"expected a sequence of faces, as load_faces returns, not {type(faces).__name__}"
+            )
+        self._faces = tuple(faces)
+        self.skipped = tuple(skipped)
+        for face in self._faces:
+            require_face(face)
+
+    @classmethod
+    def of(cls, faces: Face | Iterable[Face]) -> FaceSet:
+        """One face, or any iterable of them, as a set."""
+        if isinstance(faces, FaceSet):
+            return faces
+        return cls([faces] if isinstance(faces, Face) else faces)
+
+    def __len__(self) -> int:
+        return len(self._faces)
+
+    def __iter__(self) -> Iterator[Face]:
+        return iter(self._faces)
+
+    @overload
+    def __getitem__(self, index: int) -> Face: ...
+    @overload
+    def __getitem__(self, index: slice) -> FaceSet: ...
+    def __getitem__(self, index: int | slice) -> Face | FaceSet:
+        return FaceSet(self._faces[index]) if isinstance(index, slice) else self._faces[index]
+
+    def __add__(self, other: Iterable[Face]) -> FaceSet:
+        return FaceSet([*self, *other])
+
+    def __radd__(self, other: Iterable[Face]) -> FaceSet:
+        return FaceSet([*other, *self])
+
+    def __repr__(self) -> str:
+        return f"<FaceSet of {len(self)} faces of {len(self.subjects)} people>"
+
+    @property
+    def subjects(self) -> list[str]:
+        """The people, sorted."""
+        return sorted({face.subject for face in self if face.subject is not None})
+
+    def values(self, label: str) -> list[Any]:
+        """The values that a label takes, in order of first appearance."""
+        found = dict.fromkeys(face.label(label) for face in self)
+        return [value for value in found if value is not None]
+
+    def where(self, **wanted: Any) -> FaceSet:
+        """The faces whose every named label has the given value, or one of the given values.
+
+        Subjects are compared as exact text. Other labels ignore case, and 1 equals "1.0".
+        """
+        faces = self._faces
+        for label, values in wanted.items():
+            matches = self._matcher(label, values)
+            faces = tuple(face for face in faces if matches(face))
+        return FaceSet(faces, self.skipped)
+
+    def without(self, faces: Iterable[Face]) -> FaceSet:
+        """All but the given faces."""
+        unwanted = set(faces)
+        return FaceSet((face for face in self if face not in unwanted), self.skipped)
+
+    def by_subject(self) -> dict[str, list[Face]]:
+        """Each person's faces, with the people sorted. Every face must have a subject."""
+        groups: dict[str, list[Face]] = {subject: [] for subject in self.subjects}
+        for face in self:
+            if face.subject is None:
+                raise InputError(f"{face.name} has no subject, and this needs to know who is who")
+            groups[face.subject].append(face)
+        return groups
+
+    def _matcher(self, label: str, values: Any) -> Callable[[Face], bool]:
+        known = {"subject", "pose"}.union(*(face.labels for face in self))
+        key = label if label in known else label.casefold()
+        if self and key not in known:
+            raise InputError(f"no face has the label {label!r}; they have {sorted(known)}")
+        several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+        form = str if key == "subject" else _comparable
+        accepted = {form(value) for value in (values if several else [values])}
+        return lambda face: form(face.label(key)) in accepted
+
+
+def require_face(face: object) -> None:
+    """Refuse anything but a `Face`, so that a whole photograph is never taken for a crop."""
+    if not isinstance(face, Face):
+        raise InputTypeError(
+            f"expected a Face, not {type(face).__name__}: use Face.detect(image), "
+            "Face(image, landmarks) or Face.cropped(image)"
+        )
+
+
+def _comparable(value: Any) -> float | str | None:
+    if value is None:
+        return None
+    text = str(value).strip().casefold()
+    try:
+        return text if text == "nan" else float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,62 @@
+"""Folders of photographs, with a sub-folder or a file for each person."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from fastface.datasets.face_set import FaceSet
+from fastface.errors import InputError, file_errors
+from fastface.faces.decoding import looks_like_image
+from fastface.faces.face import Face, Locate
+
+# A file with one of these endings is meant as a photograph, so if it is damaged that is reported.
+_IMAGE_SUFFIXES = frozenset(
+    ".avif .bmp .gif .heic .heif .jpe .jpeg .jpg .pgm .png .pnm .ppm .tif .tiff .webp".split()
+)
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+
+def read_folder(folder: Path, locate: Locate, name_by_file: bool = False) -> FaceSet:
+    """Each sub-folder's images as one person's. With `name_by_file`, so is each loose image."""
+    faces, skipped = [], []
+    for path in walk(folder):
+        parts = path.relative_to(folder).parts
+        hidden = any(part.startswith(".") or part in _SYSTEM_FOLDERS for part in parts)
+        if hidden or (len(parts) == 1 and not name_by_file) or not _is_image(path):
+            skipped.append(path)
+        else:
+            subject = unicodedata.normalize("NFC", parts[0] if len(parts) > 1 else path.stem)
+            faces.append(Face.lazy(path, None, locate, subject=subject))
+    if not faces:
+        raise InputError(
+            f"{folder} has no sub-folders with images. Give each person one, as in "
+            f"{folder / 'anna' / '1.jpg'}, {folder / 'anna' / '2.jpg'}, {folder / 'ben' / '1.jpg'}"
+        )
+    return FaceSet(faces, skipped)
+
+
+def walk(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Every file below a folder, with 2.jpg before 10.jpg. Links are followed, but not in loops."""
+    with file_errors(folder, "read"), os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: _natural(entry.name))
+    above = _above | {folder.resolve()}
+    for entry in entries:
+        path = folder / entry.name
+        if not entry.is_dir():
+            yield path
+        elif path.resolve() not in above:
+            yield from walk(path, above)
+
+
+def _natural(name: str) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
+
+
+def _is_image(path: Path) -> bool:
+    if path.suffix.lower() in _IMAGE_SUFFIXES:
+        return path.is_file() or not path.exists()  # a broken link is reported; a pipe would block
+    return path.is_file() and looks_like_image(path)

@@ -1,0 +1,50 @@
+"""The one entry to a user's faces."""
+
+from __future__ import annotations
+
+import logging
+import os
+from pathlib import Path
+
+from fastface.datasets.face_set import FaceSet
+from fastface.datasets.folders import read_folder
+from fastface.datasets.manifest import read_manifest
+from fastface.errors import InputTypeError
+from fastface.faces.face import Choice, locate_by
+
+MANIFEST_NAME = "faces.csv"
+
+log = logging.getLogger(__name__)
+
+
+def load_faces(
+    path: str | os.PathLike[str],
+    *,
+    cropped: bool = False,
+    detect: bool = True,
+    face: Choice = None,
+    name_by_file: bool = False,
+) -> FaceSet:
+    """The faces of a manifest, or of a folder with a sub-folder for each person.
+
+    A folder that holds a `faces.csv` is read through it. No image is decoded until it is used.
+
+    Args:
+        path: the manifest or the folder.
+        cropped: every image is already cut to the face.
+        detect: find the faces that have no landmarks. If False, they count as unusable.
+        face: "largest" to choose among several faces in an image.
+        name_by_file: an image outside any sub-folder shows the person whose name it has.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError(f"path must be a manifest or a folder, not {type(path).__name__}")
+    path = Path(path)
+    locate = "cropped" if cropped else locate_by(face) if detect else "given"
+    if not path.is_dir():
+        return read_manifest(path, locate)
+    if (path / MANIFEST_NAME).is_file():
+        return read_manifest(path / MANIFEST_NAME, locate)
+    faces = read_folder(path, locate, name_by_file)
+    if faces.skipped:
+        log.info("%s: skipped %d files that are no one's photographs", path, len(faces.skipped))
+    return faces

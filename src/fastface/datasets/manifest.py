@@ -1,0 +1,86 @@
+"""A manifest: a table with a row for each face."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from pathlib import Path, PurePosixPath
+
+from fastface.datasets.face_set import FaceSet
+from fastface.datasets.tables import Row, read_table
+from fastface.errors import FormatError
+from fastface.faces.face import Face, Locate
+
+POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
+LANDMARK_COLUMNS = tuple(f"{point}_{axis}" for point in POINTS for axis in "xy")
+_NOT_LABELS = frozenset(["path", "subject", "pose", *LANDMARK_COLUMNS])
+
+Points = list[tuple[float, float]]
+
+
+def read_manifest(path: Path, locate: Locate) -> FaceSet:
+    """The faces that a manifest lists. `locate` applies to the rows without landmarks."""
+    folder = path.absolute().parent
+    faces = []
+    spellings: dict[tuple[str, str], str] = {}
+    for row in read_table(path, ["path"]):
+        subject = row.text("subject") if "subject" in row.cells else None
+        if subject:
+            usual = spellings.setdefault(("subject", subject.casefold()), subject)
+            if usual != subject:
+                raise row.error(f"is {subject!r} the same person as {usual!r}? Spell them alike")
+        labels = {
+            key: spellings.setdefault((key, cell.casefold()), cell)
+            for key, cell in row.cells.items()
+            if cell and key not in _NOT_LABELS
+        }
+        pose = row.number("pose")
+        if pose is not None and abs(pose) > 180:
+            raise row.error(f"pose is {pose:g}, but is the yaw in degrees, from -180 to 180")
+        relative = row.text("path").replace("\\", "/")
+        faces.append(
+            Face.lazy(
+                _as_on_disk(folder / relative),
+                None if locate == "cropped" else landmarks_in(row),
+                locate,
+                subject=subject,
+                pose=pose,
+                labels=labels,
+                name=str(path.parent / relative),
+            )
+        )
+    if not faces:
+        raise FormatError(f"{path} lists no faces")
+    return FaceSet(faces)
+
+
+def read_landmark_file(path: str | os.PathLike[str]) -> dict[str, Points | None]:
+    """The landmarks in a manifest, by each file's name in lower case up to its first dot."""
+    found: dict[str, Points | None] = {}
+    for row in read_table(Path(path), ["path", *LANDMARK_COLUMNS[:4]]):
+        stem = PurePosixPath(row.text("path").replace("\\", "/")).name.partition(".")[0].lower()
+        if found.setdefault(stem, landmarks_in(row)) != landmarks_in(row):
+            raise row.error(f"{stem} already has other landmarks")
+    return found
+
+
+def landmarks_in(row: Row) -> Points | None:
+    """A row's first two, three or five points, or None if it has none."""
+    numbers = [row.number(column) for column in LANDMARK_COLUMNS]
+    given = [number for number in numbers if number is not None]
+    if not given:
+        return None
+    if len(given) not in (4, 6, 10) or None in numbers[: len(given)]:
+        raise row.error(
+            f"{LANDMARK_COLUMNS[numbers.index(None)]} is missing: "
+            "give the eyes, or the eyes and the nose, or all five landmarks"
+        )
+    return list(zip(given[::2], given[1::2], strict=True))
+
+
+def _as_on_disk(path: Path) -> Path:
+    """Cells are composed Unicode, but a name that came from macOS may be stored decomposed."""
+    if str(path).isascii() or os.path.exists(path):  # noqa: PTH110 - this one never raises
+        return path
+    decomposed = Path(unicodedata.normalize("NFD", str(path)))
+    return decomposed if os.path.exists(decomposed) else path  # noqa: PTH110

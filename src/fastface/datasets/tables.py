@@ -1,0 +1,134 @@
+"""Read a table as people save it: any common separator, any case, a title, empty rows."""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+from fastface.errors import FormatError, file_errors
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 50  # lines
+_LONGEST_LINE = 1 << 16
+_MISSING = frozenset(["", "-", "na", "n/a", "#n/a", "nan", "null", "none"])
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row's cells by column, and where it is for error messages."""
+
+    cells: dict[str, str]
+    place: str
+
+    def error(self, cause: str) -> FormatError:
+        """An error that names this row."""
+        return FormatError(f"{self.place}: {cause}")
+
+    def text(self, column: str) -> str:
+        """A cell that must not be empty."""
+        if not (cell := self.cells.get(column)):
+            raise self.error(f"{column} is empty")
+        return cell
+
+    def number(self, column: str) -> float | None:
+        """A cell as a finite number, with a decimal point or comma, or None if it is missing."""
+        cell = self.cells.get(column, "").replace("−", "-").removesuffix("°")
+        if cell.casefold() in _MISSING:
+            return None
+        if not _NUMBER.fullmatch(cell) or math.isinf(value := float(cell.replace(",", "."))):
+            raise self.error(f"{column} is {cell[:40]!r}, which is not a number")
+        return value
+
+
+@dataclass(frozen=True)
+class Header:
+    """A table's column names in lower case with underscores, and how to read the rest."""
+
+    columns: list[str]
+    separator: str
+    line: int
+
+
+@contextmanager
+def open_lines(path: Path) -> Iterator[Iterator[str]]:
+    """The lines of UTF-8 text, with errors that name the file."""
+    try:
+        with file_errors(path, "read"), path.open(encoding="utf-8-sig", newline="") as file:
+            yield _lines(file, path)
+    except UnicodeDecodeError as error:
+        raise FormatError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
+    except csv.Error as error:
+        raise FormatError(f"{path} is not a table: {error}") from error
+
+
+def find_header(path: Path, required: Collection[str]) -> Header | None:
+    """The first line near the top that has the required columns."""
+    with open_lines(path) as lines:
+        for number, line in enumerate(islice(lines, _HEADER_WITHIN), 1):
+            for separator in _SEPARATORS:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                columns = [column_name(cell) for cell in cells]
+                if all(column in columns for column in required):
+                    if repeated := [c for c in set(columns) if c and columns.count(c) > 1]:
+                        raise FormatError(f"{path}, line {number}: two columns are {repeated[0]!r}")
+                    return Header(columns, separator, number)
+    return None
+
+
+def read_table(path: Path, required: Collection[str]) -> Iterator[Row]:
+    """The rows under the header, without empty ones and repeats of the header."""
+    header = find_header(path, required)
+    if header is None:
+        raise FormatError(f"{path} has no header line with the columns {', '.join(required)}")
+    columns = header.columns
+    needed = max(index for index, column in enumerate(columns) if column) + 1
+    with open_lines(path) as lines:
+        body = islice(lines, header.line, None)
+        reader = csv.reader(body, delimiter=header.separator, skipinitialspace=True)
+        line = header.line + 1
+        for raw in reader:
+            cells = [cleaned(cell) for cell in raw]
+            values = dict(zip(columns, chain(cells, [""] * needed), strict=False))
+            values.pop("", None)
+            row = Row(values, f"{path}, line {line}")
+            line = header.line + reader.line_num + 1
+            if not any(cells) or all(column_name(values[name]) == name for name in required):
+                continue
+            if any(cells[len(columns) :]):
+                raise row.error(f"{len(cells)} cells, but the header has {len(columns)}")
+            if any("\n" in values[name] for name in required) or _swallows_rows(cells, header):
+                raise row.error("a quotation mark is never closed")
+            yield row
+
+
+def _swallows_rows(cells: list[str], header: Header) -> bool:
+    least = len(header.columns) - 1
+    return any("\n" in cell and cell.count(header.separator) >= least for cell in cells)
+
+
+def _lines(file: TextIO, path: Path) -> Iterator[str]:
+    while line := file.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise FormatError(f"{path} has a line of more than {_LONGEST_LINE:,} characters")
+        if "\0" in line:
+            raise FormatError(f"{path} is not UTF-8 text; save it as CSV UTF-8")
+        yield line
+
+
+def cleaned(cell: str) -> str:
+    """A cell without the differences that no one can see."""
+    return unicodedata.normalize("NFC", cell).strip()
+
+
+def column_name(cell: str) -> str:
+    """A header cell in lower case, with underscores between its words."""
+    return re.sub(r"[\s_-]+", "_", cell.strip("#\ufeff \t\r\n\xa0")).casefold()

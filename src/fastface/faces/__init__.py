@@ -1,0 +1,6 @@
+"""From an image to features: decoding, detection, head pose, alignment and the DCT."""
+
+from fastface.faces.face import Face
+from fastface.faces.features import dct_features
+
+__all__ = ["Face", "dct_features"]
