@@ -1,0 +1,90 @@
+"""Face verification in microseconds on a CPU, on a fast diagonal-GMM engine."""
+
+import importlib
+import logging
+from typing import TYPE_CHECKING, Any
+
+from fastface._core import info, use_kernels
+from fastface.datasets import FaceSet, load_faces
+from fastface.errors import (
+    DetectorError,
+    FastFaceError,
+    FileError,
+    FormatError,
+    ImageError,
+    InputError,
+    ManyFacesError,
+    NoFaceError,
+    NotEnoughDataError,
+    NotFittedError,
+    UnusableFaceError,
+)
+from fastface.faces import Face, dct_features
+from fastface.matchers import Embedding, FreeParts, Matcher, Template, load_matcher
+from fastface.mixture import Mixture, PoseShift, Statistics
+
+if TYPE_CHECKING:
+    from fastface import metrics
+    from fastface.datasets.synthetic import synthetic_faces
+    from fastface.evaluation import Evaluation, evaluate
+    from fastface.metrics import equal_error_rate
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DetectorError",
+    "Embedding",
+    "Evaluation",
+    "Face",
+    "FaceSet",
+    "FastFaceError",
+    "FileError",
+    "FormatError",
+    "FreeParts",
+    "ImageError",
+    "InputError",
+    "ManyFacesError",
+    "Matcher",
+    "Mixture",
+    "NoFaceError",
+    "NotEnoughDataError",
+    "NotFittedError",
+    "PoseShift",
+    "Statistics",
+    "Template",
+    "UnusableFaceError",
+    "dct_features",
+    "equal_error_rate",
+    "evaluate",
+    "info",
+    "load_faces",
+    "load_matcher",
+    "metrics",
+    "synthetic_faces",
+    "use_kernels",
+]
+
+# What scoring does not need is imported on first use.
+_LAZY = {
+    "Evaluation": "evaluation",
+    "equal_error_rate": "metrics",
+    "evaluate": "evaluation",
+    "synthetic_faces": "datasets.synthetic",
+}
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # so that type checkers still catch a misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name == "metrics":
+            return importlib.import_module("fastface.metrics")
+        if name not in _LAZY:
+            raise AttributeError(f"module 'fastface' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"fastface.{_LAZY[name]}"), name)
+        return globals()[name]

@@ -1,0 +1,5 @@
+"""The `fastface` command: arguments and printing."""
+
+from fastface.cli.main import main
+
+__all__ = ["main"]

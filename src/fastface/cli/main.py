@@ -1,0 +1,72 @@
+"""The command group, and the one place where errors become an exit status."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+import fastface
+from fastface.cli.printing import printable
+
+# Each command's module is imported only to run it, which keeps start-up short.
+_COMMANDS = {
+    "demo": "about",
+    "evaluate": "evaluate",
+    "train": "models",
+    "info": "about",
+}
+ERROR = 2
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"fastface.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(fastface.__version__, prog_name="fastface")
+def commands() -> None:
+    """Decide whether two face images show one person.
+
+    The exit status is 0 for success or an accept, 1 for a reject or no match, and 2 for an error.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run a command and exit. Set FASTFACE_DEBUG=1 to see an error's traceback."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="PIL")  # what matters is raised as an error
+            status = commands.main(arguments, "fastface", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = ERROR
+    except (Exception, SystemExit) as error:  # whatever it is, it must not read as 0 or 1
+        if os.environ.get("FASTFACE_DEBUG"):
+            raise
+        click.echo(f"fastface: {printable(' '.join(_cause(error).splitlines()))}", err=True)
+        status = ERROR
+    sys.exit(status or 0)
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, click.Abort | SystemExit):
+        return "interrupted"
+    if isinstance(error, fastface.FastFaceError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,63 @@
+"""Commands on models: `train` and `score`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import fastface as ff
+from fastface.cli import options
+from fastface.cli.printing import left_out, left_out_data, progress_bars, show
+from fastface.evaluation.protocols import matching
+from fastface.faces.face import Choice
+from fastface.matchers.batches import Failure, usable
+from fastface.matchers.naming import make_matchers
+
+
+@click.command("train")
+@click.argument("source", metavar="FACES", type=options.PATH)
+@click.option("-o", "--output", required=True, type=options.PATH, help="The model file to write.")
+@options.methods
+@options.face_set
+@options.json_output
+def train_command(
+    source: Path,
+    output: Path,
+    specs: tuple[str, ...],
+    cropped: bool,
+    face: Choice,
+    no_detect: bool,
+    where: dict[str, Any] | None,
+    as_json: bool,
+    **making: tuple[str, ...],
+) -> None:
+    """Train a model on a manifest or a folder of people."""
+    if len(specs) > 1:
+        raise click.UsageError("train takes one --method; to fuse two, write A+B")
+    options.check_output(output, b"header.npy", "model file")
+    ((name, matcher),) = make_matchers(specs or [options.DEFAULT_METHOD], **making).items()
+    faces = ff.load_faces(source, cropped=cropped, detect=not no_detect, face=face)
+    failures: list[Failure] = []
+    with progress_bars() as progress:
+        chosen = matching(faces, where or {}, "--where")
+        good = ff.FaceSet(usable(matcher.crop, chosen, failures, progress))
+    if not good:
+        raise ff.NotEnoughDataError(
+            f"none of the {len(chosen)} faces can be used, as {failures[0]}"
+        )
+    matcher.fit(good).save(output)
+    lines = [
+        f"trained {name} on {len(good):,} faces of {len(good.subjects):,} people, and wrote {output}",
+        *left_out(failures, faces.skipped),
+    ]
+    data = {
+        "model": str(output),
+        "model_id": matcher.model_id,
+        "method": name,
+        "faces": len(good),
+        "people": len(good.subjects),
+        **left_out_data(failures, faces.skipped),
+    }
+    show("\n".join(lines), data, as_json)

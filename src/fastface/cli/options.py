@@ -1,0 +1,113 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from fastface.errors import ExistingFileError, InputError, MissingFileError
+from fastface.matchers import Matcher, load_matcher
+from fastface.matchers.naming import import_plugin, method_names
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several options as one decorator."""
+
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def label_filter(name: str, text: str) -> Callable[[Command], Command]:
+    """An option that collects LABEL=VALUES into a filter for `FaceSet.where`."""
+
+    def parse(_: click.Context, __: click.Parameter, given: Sequence[str]) -> Any:
+        wanted: dict[str, list[str]] = {}
+        for assignment in given:
+            label, equals, values = assignment.partition("=")
+            if not (label and equals and values):
+                raise click.BadParameter(f"write LABEL=VALUE or LABEL=A,B, not {assignment!r}")
+            wanted.setdefault(label.strip(), []).extend(v.strip() for v in values.split(","))
+        return wanted or None
+
+    return click.option(name, multiple=True, metavar="LABEL=A,B", callback=parse, help=text)
+
+
+json_output = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+plugins = click.option(
+    "--plugin",
+    multiple=True,
+    metavar="MODULE",
+    is_eager=True,
+    expose_value=False,
+    callback=lambda _, __, names: [import_plugin(name) for name in names],
+    help="Import a module that defines your own matcher.",
+)
+
+locating = together(
+    click.option("--cropped", is_flag=True, help="The images are already cut to the face."),
+    click.option("--face", type=click.Choice(["largest"]), help="Choose among several faces."),
+)
+
+face_set = together(
+    locating,
+    click.option("--no-detect", is_flag=True, help="Leave out the faces without landmarks."),
+    label_filter("--where", "Use only the faces with these labels."),
+)
+
+methods = together(
+    click.option(
+        "--method",
+        "specs",
+        multiple=True,
+        metavar="METHOD",
+        help=f"What to train: {', '.join(method_names())}, A+B to fuse, or package.module:Class. "
+        "Give options as in 'free-parts(step=2)'.",
+    ),
+    click.option(
+        "--option",
+        "--set",
+        "options",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="A constructor option, for every method that has it.",
+    ),
+    click.option(
+        "--factor",
+        "factors",
+        multiple=True,
+        metavar="LABEL",
+        help="Add this label's condition codes.",
+    ),
+    plugins,
+)
+
+DEFAULT_METHOD = "free-parts"
+
+
+def open_model(name: str) -> Matcher:
+    """The fitted model that `--model` names."""
+    return load_matcher(name)
+
+
+def check_output(path: Path, start: bytes, kind: str) -> None:
+    """Before the work: the folder must exist, and only a file of the same kind is replaced."""
+    if not path.absolute().parent.is_dir():
+        raise MissingFileError(f"cannot write {path}: its folder does not exist")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give the name of the {kind} to write")
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if start not in file.read(128):
+                raise ExistingFileError(f"{path} exists and is not a {kind}; choose another name")

@@ -1,0 +1,254 @@
+"""What every method shares: checks, batches, identity and files."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from fastface._core import Array, Float64
+from fastface.datasets.face_set import FaceSet, require_face
+from fastface.errors import InputError, InputTypeError, NotEnoughDataError, NotFittedError
+from fastface.faces import Face
+from fastface.matchers.batches import Failure, attempt, each_face, in_batches, raise_any
+
+METHODS: dict[str, type[Matcher]] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """An enrolled person: one fixed-length array, and the id of the model that can read it."""
+
+    model_id: str
+    vector: Array = field(repr=False)
+
+
+class Matcher(ABC):
+    """A way to tell whether two faces are one person's. A higher score means more alike.
+
+    A method writes `extract`, `combine` and `compare`, and `train` if it learns. It keeps each
+    constructor argument in an attribute of that name, and what it learns in attributes that end
+    in an underscore; those are what a model file holds. `class Mine(Matcher, name="mine")`
+    registers it under that name, and by default it is registered under the class's own.
+    """
+
+    method: ClassVar[str]
+    training_images_: Array | None = None  # the fingerprints of what `fit` saw
+    site_: Any = None  # what `for_site` learnt, which is no part of the model's id
+
+    def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.method = name or cls.__name__
+        taken = METHODS.get(cls.method)
+        if (
+            taken
+            and taken.__module__.startswith("fastface.")
+            and taken.__module__ != cls.__module__
+        ):
+            raise InputError(f"{cls.method!r} is the name of a built-in method; choose another")
+        METHODS[cls.method] = cls
+
+    # What a method supplies.
+
+    def train(self, faces: FaceSet) -> None:  # noqa: B027 - not every method learns
+        """Learn from faces, and keep the result in attributes that end in an underscore."""
+
+    @abstractmethod
+    def extract(self, face: Face) -> Any:
+        """The features of one face. It may be called from several threads at once."""
+
+    @abstractmethod
+    def combine(self, features: list[Any]) -> Array:
+        """One person's template, as a 1-D array of fixed length, from their faces' features."""
+
+    @abstractmethod
+    def compare(self, templates: Array, features: list[Any]) -> Array:
+        """The score of each row of `templates` against each probe: (templates, probes)."""
+
+    def crop(self, face: Face) -> Array:
+        """The grey pixels that this method looks at. It needs no training."""
+        return face.region().pixels
+
+    def tune(self, faces: FaceSet) -> Any:
+        """What `compare` should find in `site_` at a site with these faces, or None."""
+        return None
+
+    # What users call.
+
+    def fit(self, faces: Iterable[Face]) -> Self:
+        """Train on faces, reading the labels that the method needs. A failure changes nothing."""
+        faces = FaceSet.of(faces)
+        if not self._learns():
+            return self
+        if not faces:
+            raise NotEnoughDataError("training needs at least 1 face, but there are none")
+        fresh = type(self)(**self.settings)
+        before = dict(vars(fresh))
+        fresh.train(faces)
+        for name, value in vars(fresh).items():
+            if "_" not in (name[0], name[-1]) and before.get(name) is not value:
+                raise InputError(f"train set self.{name}; name it self.{name}_ so that it is saved")
+        fingerprints = each_face(lambda face: face.fingerprint, faces)
+        fresh.training_images_ = np.unique(np.array(fingerprints, dtype=np.uint64))
+        self.__dict__ = vars(fresh)
+        return self
+
+    def enroll(self, faces: Face | Iterable[Face]) -> Template:
+        """A template from one face, or from several of one person."""
+        model_id = self.model_id
+        if isinstance(faces, Face):
+            features = [self.extract(faces)]
+        else:
+            if isinstance(faces, str | bytes | os.PathLike | np.ndarray):
+                require_face(faces)
+            faces = FaceSet.of(faces)
+            if not faces:
+                raise NotEnoughDataError("a template needs at least 1 face, but there are none")
+            if len(faces.subjects) > 1:
+                raise InputError(f"a template is of one person, not of {faces.subjects}")
+            features = each_face(self.extract, faces)
+        return Template(model_id, self.template_vector(features))
+
+    def score(self, template: Template, face: Face) -> float:
+        """How much a face is like a template. The number alone is no verdict."""
+        vector = self._vector_of(template)
+        require_face(face)
+        score = float(self.compare(vector[None], [self.extract(face)])[0, 0])
+        if not math.isfinite(score):
+            raise self._not_finite()
+        return score
+
+    def score_matrix(self, templates: Iterable[Template], faces: Iterable[Face]) -> Float64:
+        """Every template against every face: (templates, faces). Each face is processed once."""
+        self.require_fitted()
+        listed = templates if isinstance(templates, Iterable) else [templates]
+        vectors = np.array([self._vector_of(template) for template in listed])
+        faces = FaceSet.of(faces)
+        scores = np.empty((len(vectors), len(faces)))
+        failures: list[Failure] = []
+        done = 0
+        for batch in in_batches(faces):
+            features = list(attempt(self.extract, batch, failures).values())
+            if len(vectors) and not failures:
+                scores[:, done : done + len(batch)] = self.checked_compare(vectors, features)
+            done += len(batch)
+        raise_any(failures)
+        return scores
+
+    def for_site(self, site_faces: Iterable[Face]) -> Self:
+        """A matcher tuned to a site's cameras, which scores the templates of this one.
+
+        Tuning always starts from the base model. A method with nothing to tune returns itself.
+        """
+        self.require_fitted()
+        return self.with_site(self.with_site(None).tune(FaceSet.of(site_faces)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, atomically. `load_matcher` reads it."""
+        from fastface.matchers.model_files import save_matcher
+
+        save_matcher(self, path)
+
+    @property
+    def is_fitted(self) -> bool:
+        """Is it ready to enrol and score?"""
+        return self.training_images_ is not None or not self._learns()
+
+    @cached_property
+    def model_id(self) -> str:
+        """A hash of the method, its settings and what it learnt."""
+        from fastface.matchers.encoding import identify
+
+        self.require_fitted()
+        return identify(self)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        names = self.defaults()
+        if missing := [name for name in names if not hasattr(self, name)]:
+            raise InputError(
+                f"{type(self).__name__} must keep its argument {missing[0]!r} as self.{missing[0]}"
+            )
+        return {name: getattr(self, name) for name in names}
+
+    def __repr__(self) -> str:
+        defaults = self.defaults()
+        changed = [
+            f"{name}={value!r}"
+            for name, default in defaults.items()
+            if repr(value := getattr(self, name, default)) != repr(default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    # What the layers above build on.
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """The constructor's parameters, with their defaults."""
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+        variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+        return {each.name: each.default for each in parameters if each.kind not in variadic}
+
+    def require_fitted(self) -> None:
+        """Refuse to go on without training."""
+        if not self.is_fitted:
+            raise NotFittedError(f"{self!r} is not trained: call fit(faces) first")
+
+    def trained_on(self, faces: Iterable[Face]) -> list[Face]:
+        """Those of the faces whose images `fit` saw."""
+        seen = set() if self.training_images_ is None else set(self.training_images_.tolist())
+        return [face for face in faces if seen and face.fingerprint in seen]
+
+    def with_site(self, site: Any) -> Self:
+        """This model, with the given result of `tune`."""
+        if site is self.site_:
+            return self
+        model_id, tuned = self.model_id, copy.copy(self)
+        tuned.site_, tuned.model_id = site, model_id
+        return tuned
+
+    def template_vector(self, features: list[Any]) -> Array:
+        """The result of `combine`, checked and read-only."""
+        vector = np.array(self.combine(features))
+        if vector.ndim != 1 or vector.dtype.kind not in "biuf" or not np.isfinite(vector).all():
+            raise InputError(f"{self!r} made a template that is not a finite 1-D array")
+        vector.flags.writeable = False
+        return vector
+
+    def checked_compare(self, templates: Array, features: list[Any]) -> Array:
+        """The result of `compare`, which must be finite and of the right shape."""
+        scores = np.asarray(self.compare(templates, features))
+        if scores.shape != (len(templates), len(features)):
+            raise InputError(
+                f"{self!r} gave scores of shape {scores.shape}, not (templates, probes)"
+            )
+        if not np.isfinite(scores).all():
+            raise self._not_finite()
+        return scores
+
+    def _not_finite(self) -> InputError:
+        return InputError(f"{self!r} gave a score of NaN or infinity: is the template damaged?")
+
+    def _vector_of(self, template: Template) -> Array:
+        model_id = self.model_id
+        if not isinstance(template, Template):
+            raise InputTypeError(f"expected a template from enroll, not {type(template).__name__}")
+        if template.model_id != model_id:
+            raise InputError(
+                f"the template is from another model ({template.model_id}, not {model_id}); "
+                "enrol the person again"
+            )
+        return template.vector
+
+    @classmethod
+    def _learns(cls) -> bool:
+        return cls.train is not Matcher.train

@@ -1,0 +1,29 @@
+"""Error rates of verification. A claim is accepted when its score is at least the threshold."""
+
+from fastface.metrics.intervals import confidence_interval
+from fastface.metrics.rates import (
+    Curve,
+    det_curve,
+    equal_error_rate,
+    error_rates,
+    false_reject_rate_at,
+    half_total_error_rate,
+    roc_curve,
+)
+from fastface.metrics.score_files import read_scores, write_scores
+from fastface.metrics.trials import Trials, rank_k_accuracy
+
+__all__ = [
+    "Curve",
+    "Trials",
+    "confidence_interval",
+    "det_curve",
+    "equal_error_rate",
+    "error_rates",
+    "false_reject_rate_at",
+    "half_total_error_rate",
+    "rank_k_accuracy",
+    "read_scores",
+    "roc_curve",
+    "write_scores",
+]

@@ -1,0 +1,91 @@
+"""Confidence intervals that resample people, because trials that share one are not independent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+
+import numpy as np
+
+from fastface._core import Array, Float64, checks
+from fastface.errors import NotEnoughDataError
+from fastface.metrics.rates import Curve, checked_scores, count_below
+from fastface.metrics.trials import Trials
+
+_KEPT_EXACTLY = 20_000  # of each kind's worst scores; the others are thinned to as many again
+
+
+def confidence_interval(
+    trials: Trials | Sequence[Trials],
+    statistic: Callable[[Curve], float] = attrgetter("equal_error_rate"),
+    *,
+    level: float = 0.95,
+    n_resamples: int = 1000,
+    seed: int = 0,
+) -> tuple[float, float]:
+    """A percentile bootstrap interval for a statistic of the curve, by default the EER.
+
+    People are drawn with replacement, and a trial counts as often as its people were drawn. Given
+    several sets of trials, the interval is for the mean over them, and a person who is in more
+    than one is drawn once for all.
+    """
+    level = checks.real_number(level, "level", 0, 1)
+    sets = [trials] if isinstance(trials, Trials) else list(trials)
+    subjects = sorted({subject for one in sets for subject in one.subjects})
+    if len(subjects) < 2:
+        raise NotEnoughDataError("an interval needs the trials of at least 2 people")
+    rng = np.random.default_rng(seed)
+    resamplers = [_Resampler(one, subjects, rng) for one in sets]
+    values = []
+    for _ in range(checks.whole_number(n_resamples, "n_resamples")):
+        times = np.bincount(rng.integers(len(subjects), size=len(subjects)), None, len(subjects))
+        curves = [curve for each in resamplers if (curve := each.curve(times))]
+        if curves:
+            values.append(np.mean([statistic(curve) for curve in curves]))
+    if not values:
+        raise NotEnoughDataError("no resample had both kinds of trial; more people are needed")
+    low, high = np.quantile(values, [(1 - level) / 2, (1 + level) / 2])
+    return float(low), float(high)
+
+
+class _Resampler:
+    """One set of trials, sorted once so that the curve of any resample is a cumulative sum."""
+
+    def __init__(self, trials: Trials, subjects: list[str], rng: np.random.Generator) -> None:
+        checked_scores(trials.genuine, trials.impostor)
+        claimed, real = trials.people(subjects)
+        genuine, self._genuine_weights = _thinned(trials.scores, trials.is_genuine, 1, rng)
+        impostor, self._impostor_weights = _thinned(trials.scores, ~trials.is_genuine, -1, rng)
+        self._owners = real[genuine].astype(np.intp)
+        self._pairs = claimed[impostor].astype(np.intp), real[impostor].astype(np.intp)
+        self._thresholds, self._genuine_below, self._impostor_below = count_below(
+            trials.scores[genuine], trials.scores[impostor]
+        )
+
+    def curve(self, times: Array) -> Curve | None:
+        """The curve when each person is drawn so many times, if both kinds of trial remain."""
+        genuine = np.append(0, np.cumsum(self._genuine_weights * times[self._owners]))
+        pairs = times[self._pairs[0]] * times[self._pairs[1]]
+        impostor = np.append(0, np.cumsum(self._impostor_weights * pairs))
+        if not (genuine[-1] and impostor[-1]):
+            return None
+        return Curve(
+            self._thresholds,
+            1 - impostor[self._impostor_below] / impostor[-1],
+            genuine[self._genuine_below] / genuine[-1],
+        )
+
+
+def _thinned(
+    scores: Float64, chosen: Array, sign: int, rng: np.random.Generator
+) -> tuple[Array, Float64]:
+    """The chosen trials in order of score, with weights. The worst have low `sign * scores`."""
+    index = np.flatnonzero(chosen)
+    weights = np.ones(min(len(index), 2 * _KEPT_EXACTLY))
+    if len(index) > len(weights):
+        index = index[np.argpartition(sign * scores[index], _KEPT_EXACTLY)]
+        worst, others = index[:_KEPT_EXACTLY], index[_KEPT_EXACTLY:]
+        weights[_KEPT_EXACTLY:] = len(others) / _KEPT_EXACTLY
+        index = np.append(worst, rng.choice(others, _KEPT_EXACTLY, replace=False))
+    order = np.argsort(scores[index])
+    return index[order], weights[order]

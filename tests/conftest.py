@@ -1,0 +1,109 @@
+import os
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+from PIL import Image
+
+import fastface as ff
+from fastface.cli import main
+from fastface.datasets.manifest import LANDMARK_COLUMNS
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+BUILDS = [name for name in ff.info()["available_kernels"] if name != "reference"]
+
+
+@pytest.fixture(params=BUILDS)
+def build(request):
+    """The name of each compiled build that this processor can run."""
+    return request.param
+
+
+@pytest.fixture(params=[*BUILDS, "reference"])
+def every_kernel(request):
+    with ff.use_kernels(request.param):
+        yield request.param
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def real_faces():
+    """Load one of the public sets by name."""
+    if not os.environ.get("FASTFACE_FACES"):
+        pytest.skip("FASTFACE_FACES does not name the folder of public face sets")
+    root = Path(os.environ["FASTFACE_FACES"])
+    return cache(lambda name: ff.load_faces(root / name, cropped=name == "yaleb", detect=False))
+
+
+@pytest.fixture(scope="session")
+def detector():
+    if not os.environ.get("FASTFACE_DETECTOR"):
+        pytest.skip("FASTFACE_DETECTOR does not name the detector's model")
+    return Path(os.environ["FASTFACE_DETECTOR"])
+
+
+@pytest.fixture(scope="session")
+def heads():
+    """Twelve rendered people to train on."""
+    return ff.synthetic_faces(12, lights=["front", "left"])
+
+
+@pytest.fixture(scope="session")
+def strangers():
+    """Six other rendered people."""
+    return ff.synthetic_faces(6, first=100)
+
+
+@pytest.fixture(scope="session")
+def free_parts(heads):
+    return ff.FreeParts().fit(heads)
+
+
+@pytest.fixture(scope="session")
+def write_faces():
+    """Save faces as PNG files under a folder, and return the path of their manifest."""
+
+    def write(faces, folder):
+        labels = list(faces[0].labels)
+        lines = [",".join(["path", "subject", "pose", *labels, *LANDMARK_COLUMNS])]
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, face in enumerate(faces):
+            Image.fromarray(face.image).save(folder / f"{number}.png", compress_level=1)
+            cells = [f"{number}.png", face.subject, face.pose, *map(face.labels.get, labels)]
+            lines.append(",".join(map(str, [*cells, *face.landmarks.ravel().tolist()])))
+        (folder / "faces.csv").write_text("\n".join(lines) + "\n", encoding="utf-8")
+        return folder / "faces.csv"
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def manifest(heads, write_faces, tmp_path_factory):
+    return write_faces(heads, tmp_path_factory.mktemp("heads"))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process: (exit status, standard output, standard error)."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
