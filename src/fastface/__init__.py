@@ -20,35 +20,60 @@ from fastface.errors import (
     UnusableFaceError,
 )
 from fastface.faces import Face, dct_features
-from fastface.matchers import Embedding, FreeParts, Matcher, Template, load_matcher
+from fastface.matchers import (
+    Eigenfaces,
+    Embedding,
+    Fisherfaces,
+    FreeParts,
+    Fusion,
+    ICAFaces,
+    LFAFaces,
+    LightFields,
+    Matcher,
+    PCAFaces,
+    Template,
+    load_matcher,
+)
 from fastface.mixture import Mixture, PoseShift, Statistics
 
 if TYPE_CHECKING:
     from fastface import metrics
+    from fastface.datasets.ar import load_ar
+    from fastface.datasets.feret import load_feret
     from fastface.datasets.synthetic import synthetic_faces
     from fastface.evaluation import Evaluation, evaluate
+    from fastface.evaluation.ar import evaluate_ar
+    from fastface.evaluation.feret import evaluate_feret
+    from fastface.evaluation.plots import plot_det, plot_eer_by_pose, plot_histogram, plot_roc
     from fastface.metrics import equal_error_rate
 
 __version__ = "0.1.0"
 
 __all__ = [
     "DetectorError",
+    "Eigenfaces",
     "Embedding",
     "Evaluation",
     "Face",
     "FaceSet",
     "FastFaceError",
     "FileError",
+    "Fisherfaces",
     "FormatError",
     "FreeParts",
+    "Fusion",
+    "ICAFaces",
     "ImageError",
     "InputError",
+    "LFAFaces",
+    "LightFields",
     "ManyFacesError",
     "Matcher",
     "Mixture",
     "NoFaceError",
     "NotEnoughDataError",
     "NotFittedError",
+    "PCAFaces",
     "PoseShift",
     "Statistics",
     "Template",
@@ -56,10 +81,18 @@ __all__ = [
     "dct_features",
     "equal_error_rate",
     "evaluate",
+    "evaluate_ar",
+    "evaluate_feret",
     "info",
+    "load_ar",
     "load_faces",
+    "load_feret",
     "load_matcher",
     "metrics",
+    "plot_det",
+    "plot_eer_by_pose",
+    "plot_histogram",
+    "plot_roc",
     "synthetic_faces",
     "use_kernels",
 ]
@@ -69,6 +102,14 @@ _LAZY = {
     "Evaluation": "evaluation",
     "equal_error_rate": "metrics",
     "evaluate": "evaluation",
+    "evaluate_ar": "evaluation.ar",
+    "evaluate_feret": "evaluation.feret",
+    "load_ar": "datasets.ar",
+    "load_feret": "datasets.feret",
+    "plot_det": "evaluation.plots",
+    "plot_eer_by_pose": "evaluation.plots",
+    "plot_histogram": "evaluation.plots",
+    "plot_roc": "evaluation.plots",
     "synthetic_faces": "datasets.synthetic",
 }
 

@@ -52,6 +52,15 @@ def walk(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:
             yield from walk(path, above)
 
 
+def files_by_name(folder: Path, pattern: str) -> dict[str, Path]:
+    """The files whose lower-case names match, by the name up to its first dot, without repeats."""
+    found: dict[str, Path] = {}
+    for path in walk(folder):
+        if re.fullmatch(pattern, path.name.lower()):
+            found.setdefault(path.name.lower().partition(".")[0], path)
+    return dict(sorted(found.items()))
+
+
 def _natural(name: str) -> tuple[str, str]:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
 

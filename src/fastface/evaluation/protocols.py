@@ -35,6 +35,7 @@ class Protocol:
     enroll: Filter = field(default_factory=dict)
     probe: Filter = field(default_factory=dict)
     enroll_each: bool = False
+    unordered: bool = False
     split: Literal["random", "alternate"] = "random"
     splits: int = 3
     seed: int = 0

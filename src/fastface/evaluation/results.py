@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +13,15 @@ from typing import Any
 
 import numpy as np
 
+from fastface._files import replacing
 from fastface.datasets import FaceSet
-from fastface.errors import InputError
+from fastface.errors import InputError, file_errors
 from fastface.evaluation.protocols import Split
 from fastface.evaluation.tables import Table, percent
 from fastface.faces import Face
 from fastface.matchers import Matcher
 from fastface.matchers.batches import Failure
-from fastface.metrics import Curve, Trials, confidence_interval, rank_k_accuracy
+from fastface.metrics import Curve, Trials, confidence_interval, rank_k_accuracy, write_scores
 
 _MOST_POSES = 15  # more are rounded to multiples of 15 degrees
 
@@ -132,6 +134,8 @@ class Evaluation:
     failures: tuple[Failure, ...]
     skipped: tuple[Path, ...] = ()
     by: str = "pose"  # the label that the printed EERs are broken down by
+    paper_tables: tuple[Table, ...] = ()  # a paper's study prints these in place of the usual ones
+    figure: Callable[[Evaluation, Any], object] | None = None  # and draws this on an axis
 
     def __getitem__(self, key: int | str) -> Result:
         return self.results[key] if isinstance(key, str) else list(self.results.values())[key]
@@ -160,6 +164,8 @@ class Evaluation:
 
     def tables(self) -> list[Table]:
         """The error rates overall, and for each value of the label `by`."""
+        if self.paper_tables:
+            return list(self.paper_tables)
         results = self.results.values()
         overall = Table(
             "Error rates, in %",
@@ -191,6 +197,7 @@ class Evaluation:
             ],
             "failures": [str(failure) for failure in self.failures],
             "skipped": [str(path) for path in self.skipped],
+            "paper_tables": [asdict(table) for table in self.paper_tables],
             "results": [
                 {
                     "name": result.name,
@@ -208,6 +215,25 @@ class Evaluation:
                 for result in self.results.values()
             ],
         }
+
+    def write_scores(self, folder: str | os.PathLike[str]) -> None:
+        """Write a Bob score file, `<n>-<method>-split<n>.csv`, for each method and split."""
+        with file_errors(folder, "create"):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        for number, (name, result) in enumerate(self.results.items(), 1):
+            stem = f"{number}-" + "-".join(re.findall(r"[\w+]+", name))[:100]
+            for split, run in enumerate(result.runs):
+                write_scores(run.trials, Path(folder, f"{stem}-split{split}.csv"))
+
+    def write_figure(self, path: str | os.PathLike[str]) -> None:
+        """Draw the paper's figure of a study, or else the DET curves, as PNG, SVG or PDF."""
+        from fastface.evaluation import plots
+
+        figure = plots.new_figure(7, 5)
+        (self.figure or plots.plot_det)(self, figure.add_subplot())
+        kind = Path(path).suffix.lower()[1:]
+        with replacing(path) as file:
+            figure.savefig(file, format=kind if kind in ("svg", "pdf") else "png")
 
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page. It needs the `plot` extra, and shows faces."""

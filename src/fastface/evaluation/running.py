@@ -49,6 +49,7 @@ def evaluate(
             the person's first face among the least turned.
         probe: labels of the probes. By default, all faces that are not enrolled.
         enroll_each: make a template of each enrolment face, and probe it with all other faces.
+        unordered: with `enroll_each`, try each pair of faces in one order only.
         split: "random" (the default), or "alternate" to train on every second person.
         splits: how many random splits to average over; 3 by default.
         seed: of the first random split; each further split takes the next number.
@@ -128,6 +129,10 @@ def _run(matcher: Matcher, split: Split, plan: Protocol) -> Run:
             f"{MOST_TRIALS:,} trials; choose fewer with the filters"
         )
     counted = _counted(enrolments, probes, split.impostors)
+    if plan.unordered and plan.enroll_each:
+        place = {own[0]: i for i, own in enumerate(enrolments)}
+        later = np.array([place.get(face, len(place)) for face in probes])
+        counted &= np.arange(len(place))[:, None] < later
     if seen := matcher.trained_on(split.test):
         raise InputError(
             f"the model was trained on {len(seen)} of the test images, such as {seen[0].name}; "

@@ -32,7 +32,7 @@ class Table:
 
     def is_numeric(self, column: int) -> bool:
         """Should the column be aligned on the right?"""
-        return all(row[column][:1] in "0123456789+-" for row in self.rows)
+        return column > 0 and all(row[column][:1] in "0123456789+-" for row in self.rows)
 
     def __str__(self) -> str:
         columns = []

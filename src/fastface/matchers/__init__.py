@@ -2,7 +2,24 @@
 
 from fastface.matchers.base import Matcher, Template
 from fastface.matchers.embedding import Embedding
+from fastface.matchers.euclidean import ICAFaces, LFAFaces, PCAFaces
 from fastface.matchers.free_parts import FreeParts
+from fastface.matchers.fusion import Fusion
+from fastface.matchers.light_fields import LightFields
 from fastface.matchers.model_files import load_matcher
+from fastface.matchers.monolithic import Eigenfaces, Fisherfaces
 
-__all__ = ["Embedding", "FreeParts", "Matcher", "Template", "load_matcher"]
+__all__ = [
+    "Eigenfaces",
+    "Embedding",
+    "Fisherfaces",
+    "FreeParts",
+    "Fusion",
+    "ICAFaces",
+    "LFAFaces",
+    "LightFields",
+    "Matcher",
+    "PCAFaces",
+    "Template",
+    "load_matcher",
+]

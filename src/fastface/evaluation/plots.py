@@ -1,0 +1,118 @@
+"""Plots of results. Each draws on a matplotlib axis, or on the current one, and returns it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastface._core import Float64
+from fastface.errors import MissingExtraError
+from fastface.evaluation.results import Evaluation, Result
+from fastface.metrics import Curve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_DET_TICKS = (0.01, 0.1, 1, 5, 20, 50, 80)
+_deviate = np.vectorize(NormalDist().inv_cdf)
+
+
+def plot_det(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
+    """False rejects against false accepts on normal-deviate axes, as the mean over the splits."""
+    ax = _axis(ax)
+    limits = _deviate([1e-4, 0.9])
+    rates = np.vectorize(NormalDist().cdf)(np.linspace(*limits, 300))
+    for name, result in evaluation.results.items():
+        ax.plot(
+            _deviate(rates),
+            _deviate(_rejects(result, rates).clip(1e-6, 1 - 1e-6)),
+            label=_plain(name),
+        )
+    ax.plot(limits, limits, ":", color="grey", linewidth=1)
+    ticks, labels = _deviate(np.divide(_DET_TICKS, 100)), [f"{tick:g}" for tick in _DET_TICKS]
+    ax.set_xticks(ticks, labels)
+    ax.set_yticks(ticks, labels)
+    ax.set(xlim=limits, ylim=_deviate([1e-3, 0.97]))
+    return _finished(ax, "DET", "false accepts, %", "false rejects, %")
+
+
+def plot_roc(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
+    """True accepts against false accepts, as the mean over the splits."""
+    ax = _axis(ax)
+    rates = np.geomspace(1e-4, 1, 300)
+    for number, (name, result) in enumerate(evaluation.results.items()):
+        style = "--" if number % 20 >= 10 else "-"
+        ax.semilogx(100 * rates, 100 - 100 * _rejects(result, rates), style, label=_plain(name))
+    return _finished(ax, "ROC", "false accepts, %", "true accepts, %")
+
+
+def plot_histogram(result: Result, ax: Axes | None = None) -> Axes:
+    """One method's genuine and impostor scores in the first split, with the EER's threshold."""
+    ax = _axis(ax)
+    run = result.runs[0]
+    edges = np.histogram_bin_edges(run.trials.scores, 50).tolist()
+    for name, scores in (("impostor", run.trials.impostor), ("genuine", run.trials.genuine)):
+        ax.stairs(
+            np.histogram(scores, edges, density=True)[0], edges, fill=True, alpha=0.6, label=name
+        )
+    threshold = min(run.curve.equal_error_threshold, edges[-1])
+    ax.axvline(threshold, color="black", linewidth=1, label="equal errors")
+    return _finished(ax, result.name, "score", "density")
+
+
+def plot_eer_by_pose(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
+    """Each method's EER against the probe's pose, as in the free-parts paper's Figure 3."""
+    return plot_rates_by_pose({n: r.eer_by_pose for n, r in evaluation.results.items()}, ax)
+
+
+def plot_rates_by_pose(rates: Mapping[str, Mapping[float, float]], ax: Axes | None) -> Axes:
+    """A line for each name."""
+    ax = _axis(ax)
+    for name, by_pose in rates.items():
+        ax.plot(list(by_pose), [100 * rate for rate in by_pose.values()], "o-", label=_plain(name))
+    ax.set_xticks(sorted({pose for by_pose in rates.values() for pose in by_pose}))
+    ax.set_ylim(0, 1.1 * ax.get_ylim()[1])
+    return _finished(ax, "EER by pose", "the probe's pose, degrees", "EER, %")
+
+
+def new_figure(width: float = 6.0, height: float = 4.5) -> Figure:
+    """A figure that pyplot does not know of, and so needs no display."""
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise MissingExtraError.naming("plot", "drawing") from None
+    return Figure((width, height), dpi=110, layout="constrained")
+
+
+def _axis(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    new_figure()  # names the extra, if it is missing
+    from matplotlib import pyplot
+
+    return pyplot.gca()
+
+
+def _rejects(result: Result, rates: Float64) -> Float64:
+    def of(curve: Curve) -> Float64:
+        return curve.false_reject_rates[np.searchsorted(-curve.false_accept_rates, -rates)]
+
+    curves: Iterable[Curve] = (run.curve for run in result.runs)
+    mean: Float64 = np.mean([of(curve) for curve in curves], axis=0)
+    return mean
+
+
+def _plain(text: str) -> str:
+    """Matplotlib reads dollars as mathematics, and hides a label that starts with an underscore."""
+    return text.replace("$", r"\$").lstrip("_")
+
+
+def _finished(ax: Axes, title: str, x: str, y: str) -> Axes:
+    ax.set(title=_plain(title), xlabel=x, ylabel=y)
+    ax.grid(alpha=0.3)
+    ax.legend(fontsize="small")
+    return ax

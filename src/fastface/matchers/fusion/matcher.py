@@ -1,0 +1,178 @@
+"""The fused matcher of the condition-code paper (section 2.2)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastface._core import Array, Float32, Float64, checks
+from fastface.datasets.face_set import FaceSet, require_face
+from fastface.errors import InputError, InputTypeError
+from fastface.faces import Face
+from fastface.faces.alignment import eye_aligned_crop
+from fastface.matchers.base import Matcher
+from fastface.matchers.batches import each_face
+from fastface.matchers.fusion.conditions import ConditionEstimator, indicators, true_conditions
+from fastface.matchers.fusion.svm import FusionSvm, Setting
+
+
+class _Features(NamedTuple):
+    of_members: list[Any]
+    conditions: Array  # indicators of the estimated conditions
+
+
+class Fusion(Matcher, name="fusion"):
+    """An SVM on each member's face distance and on the distance between the faces' conditions.
+
+    Args:
+        members: any matchers. Unfitted ones are copied and trained; fitted ones are left alone.
+        factors: labels, such as "light", that are read in training and estimated afterwards.
+            With none, this is simple fusion.
+        held_out: the SVM learns from people whom the members did not see, its settings are chosen
+            on others again, and the best member stands in for it unless it does better. If False,
+            it learns from the members' own training people, as in the paper.
+        random_state: the seed for sampling pairs.
+    """
+
+    members_: list[Matcher]
+    conditions_: dict[str, list[Any]]
+    estimator_: ConditionEstimator | None
+    codes_: list[Float64]  # for each member, (all conditions, all digits)
+    combiner_: FusionSvm | int  # the SVM, or the number of the member that stands in for it
+    layout_: list[tuple[str, int]]  # the type and length of each part of a template
+
+    def __init__(
+        self,
+        members: Iterable[Matcher],
+        factors: Iterable[str] = (),
+        *,
+        held_out: bool = True,
+        random_state: int = 0,
+    ) -> None:
+        self.members = list(members) if isinstance(members, Iterable) else [members]
+        if not self.members or not all(isinstance(member, Matcher) for member in self.members):
+            raise InputTypeError("members must be one or more matchers, such as [PCAFaces()]")
+        self.factors = list(dict.fromkeys([factors] if isinstance(factors, str) else factors or ()))
+        if "subject" in self.factors:
+            raise InputError("a factor is a condition, such as the light, and not the subject")
+        self.held_out = checks.flag(held_out, "held_out")
+        self.random_state = checks.whole_number(random_state, "random_state", least=0)
+
+    def crop(self, face: Face) -> Array:
+        """The first member's crop, once every other crop is known to exist."""
+        crops = [member.crop(face) for member in self.members]
+        if self.factors:
+            eye_aligned_crop(face)
+        return crops[0]
+
+    def train(self, faces: FaceSet) -> None:
+        """Train the members, the condition estimators, the codes and the SVM."""
+        from fastface.matchers.fusion import training
+
+        faces.by_subject()
+        self.conditions_, truth = true_conditions(faces, self.factors)
+        sizes = [len(values) for values in self.conditions_.values()]
+        rows = np.array(each_face(_pixels, faces)) if sizes else np.empty((len(faces), 0))
+        folds = training.held_out_folds(faces, self.members) if self.held_out else []
+        self.members_ = training.fitted(self.members, faces)
+        self.estimator_ = ConditionEstimator.fit(rows, truth, sizes) if sizes else None
+
+        parts, estimates = [], truth.copy()
+        for held, rest in folds:
+            members = training.fitted(self.members, [faces[place] for place in rest])
+            parts.append(training.Pairs.score(members, faces, held, self.random_state))
+            if sizes:
+                estimator = ConditionEstimator.fit(rows[rest], truth[rest], sizes)
+                estimates[held] = estimator.estimate(rows[held])
+        if not folds:
+            everyone = np.arange(len(faces))
+            parts.append(training.Pairs.score(self.members_, faces, everyone, self.random_state))
+
+        self.codes_ = training.design_codes(parts, truth, sizes)
+        trainer = training.Trainer(parts, self.codes_, truth, sizes, self.random_state)
+        choice = trainer.choose(estimates) if folds else training.PAPER_SETTING
+        self.combiner_ = trainer.train(choice) if isinstance(choice, Setting) else choice
+        self.layout_ = [(p.dtype.str, len(p)) for p in self._parts([self.extract(faces[0])])]
+
+    def extract(self, face: Face) -> _Features:
+        """Each member's features, and the estimated conditions. No label is read."""
+        marks = np.zeros(0)
+        if self.estimator_:
+            numbers = self.estimator_.estimate(_pixels(face)[None])
+            marks = indicators(numbers, self.estimator_.n_conditions)[0]
+        return _Features([member.extract(face) for member in self.members_], marks)
+
+    def combine(self, features: list[_Features]) -> Array:
+        """The bytes of each member's template, then of each condition's share of the faces."""
+        return np.concatenate([part.view(np.uint8) for part in self._parts(features)])
+
+    def compare(self, templates: Array, features: list[_Features]) -> Array:
+        """The SVM's decision value for each pair."""
+        parts, start = [], 0
+        for dtype, length in self.layout_:
+            stop = start + np.dtype(dtype).itemsize * length
+            parts.append(templates[:, start:stop].copy().view(dtype))
+            start = stop
+
+        def scores(number: int) -> Array:
+            own = [each.of_members[number] for each in features]
+            return self.members_[number].checked_compare(parts[number], own)
+
+        if isinstance(self.combiner_, int):
+            return scores(self.combiner_)
+        inputs = [-scores(number) for number in range(len(self.members_))]
+        probes = np.array([each.conditions for each in features])
+        for code in self.codes_ if self.factors else ():
+            change = (parts[-1] @ code)[:, None] - probes @ code
+            inputs.append(np.sqrt(np.einsum("tpd,tpd->tp", change, change)))
+        stacked = np.stack(inputs, axis=-1, dtype=np.float64).reshape(-1, len(inputs))
+        return self.combiner_.decide(stacked).reshape(len(templates), len(features))
+
+    def trained_on(self, faces: Iterable[Face]) -> list[Face]:
+        """Those of the faces whose images this or one of its fitted members was trained on."""
+        faces = list(faces)
+        seen = set(super().trained_on(faces)).union(*(m.trained_on(faces) for m in self.members))
+        return [face for face in faces if face in seen]
+
+    def conditions(self, face: Face) -> dict[str, Any]:
+        """The estimated condition of each factor."""
+        self.require_fitted()
+        require_face(face)
+        numbers = self.estimator_.estimate(_pixels(face)[None])[0] if self.estimator_ else []
+        named = zip(self.conditions_.items(), numbers, strict=True)
+        return {factor: values[number] for (factor, values), number in named}
+
+    def code_words(self) -> list[dict[str, dict[Any, Float64]]]:
+        """For each member, the digits of each condition of each factor."""
+        self.require_fitted()
+        tables: list[dict[str, dict[Any, Float64]]] = [{} for _ in self.codes_]
+        row = 0
+        for number, (factor, values) in enumerate(self.conditions_.items()):
+            column, n = row - number, len(values)
+            for table, code in zip(tables, self.codes_, strict=True):
+                words = code[row : row + n, column : column + n - 1]
+                table[factor] = dict(zip(values, words, strict=True))
+            row += n
+        return tables
+
+    def code_table(self) -> str:
+        """The code words as text, like the paper's Table 1."""
+        return "\n".join(
+            f"{member.method}  {factor}={value}  ({', '.join(f'{digit:.2f}' for digit in word)})"
+            for table, member in zip(self.code_words(), self.members, strict=True)
+            for factor, words in table.items()
+            for value, word in words.items()
+        )
+
+    def _parts(self, features: list[_Features]) -> list[Array]:
+        templates = [
+            member.template_vector([each.of_members[number] for each in features])
+            for number, member in enumerate(self.members_)
+        ]
+        return [*templates, np.mean([each.conditions for each in features], axis=0)]
+
+
+def _pixels(face: Face) -> Float32:
+    return eye_aligned_crop(face).ravel()

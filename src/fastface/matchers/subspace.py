@@ -1,0 +1,94 @@
+"""Linear subspaces of pixels, which all the monolithic methods share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastface._core import Array, Float32, Float64
+from fastface.datasets import FaceSet
+from fastface.errors import NotEnoughDataError
+from fastface.faces import Face
+from fastface.matchers.batches import each_face
+from fastface.matchers.embedding import Embedding
+from fastface.matchers.encoding import storable
+
+_EXACT_UP_TO = 3000  # rows or columns; past this, PCA is randomised
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """The map from x to `basis @ (x - mean)`, with `mean` (pixels,) and `basis` (k, pixels)."""
+
+    mean: Float32
+    basis: Float32
+
+    def project(self, rows: Array) -> Float32:
+        """(n, pixels) to (n, k)."""
+        coefficients: Float32 = (rows - self.mean) @ self.basis.T
+        return coefficients
+
+    def then(self, matrix: Array) -> Subspace:
+        """This map, followed by a (m, k) matrix."""
+        return Subspace(self.mean, np.ascontiguousarray(matrix @ self.basis, np.float32))
+
+
+def principal_subspace(rows: Float32, most: int) -> tuple[Subspace, Float64]:
+    """Up to `most` orthonormal principal components, and the standard deviation along each."""
+    from scipy.linalg import eigh
+    from sklearn.utils.extmath import randomized_svd
+
+    if len(rows) < 2:
+        raise NotEnoughDataError(f"PCA needs at least 2 faces, but there is {len(rows)}")
+    mean = rows.mean(0, dtype=np.float64)
+    centred, most = rows - mean, min(most, len(rows) - 1, rows.shape[1])
+    if min(rows.shape) > _EXACT_UP_TO:
+        _, sizes, basis = randomized_svd(centred, most, random_state=0)
+    else:  # the eigenvectors of the smaller of the two square matrices
+        few_rows = len(rows) <= rows.shape[1]
+        square = centred @ centred.T if few_rows else centred.T @ centred
+        values, vectors = eigh(square, subset_by_index=(len(square) - most, len(square) - 1))
+        sizes, basis = np.sqrt(np.maximum(values[::-1], 1e-30)), vectors[:, ::-1].T
+        basis = basis @ centred / sizes[:, None] if few_rows else basis
+    kept = sizes > 1e-4 * max(sizes[0], 1)
+    if not kept.any():
+        raise NotEnoughDataError("PCA needs at least 2 different faces, but these are all alike")
+    subspace = Subspace(mean.astype(np.float32), np.ascontiguousarray(basis[kept], np.float32))
+    return subspace, sizes[kept] / np.sqrt(len(rows) - 1)
+
+
+def whitened_subspace(rows: Float32, most: int) -> Subspace:
+    """Principal components, scaled so that the rows have unit variance along each."""
+    subspace, deviations = principal_subspace(rows, most)
+    return subspace.then(np.diag(1 / deviations))
+
+
+class SubspaceMatcher(Embedding):
+    """A crop, projected on to a learnt subspace. A method supplies the crop and the learning."""
+
+    subspace_: Subspace
+
+    @abstractmethod
+    def learn(self, rows: Float32, faces: FaceSet) -> Subspace:
+        """The subspace, from the training faces and their crops as (faces, pixels)."""
+
+    def train(self, faces: FaceSet) -> None:
+        """Learn the subspace of the faces' crops."""
+        self.subspace_ = self.learn(np.array(each_face(self.extract, faces)), faces)
+
+    def embed(self, face: Face) -> Array:
+        """The face's coefficients."""
+        self.require_fitted()
+        vector: Array = self.vectors([self.extract(face)])[0]
+        return vector
+
+    def extract(self, face: Face) -> Array:
+        """The crop's pixels. They are projected a batch at a time, which reads the basis once."""
+        return self.crop(face).ravel()
+
+    def vectors(self, features: list[Array]) -> Array:
+        """The coefficients of some crops."""
+        return self.subspace_.project(np.array(features))
