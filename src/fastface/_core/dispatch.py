@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar, cast
 
@@ -16,7 +16,7 @@ from fastface.errors import InputError
 Built = TypeVar("Built")
 
 
-class Kernels(Protocol):
+class Kernels(Hashable, Protocol):
     """The interface of each compiled build, which is that of `reference`."""
 
     Gaussians: type[reference.Gaussians]

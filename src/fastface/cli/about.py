@@ -17,7 +17,8 @@ def demo_command(as_json: bool) -> None:
     evaluation = ff.evaluate(matchers, ff.synthetic_faces(24), splits=1)
     note = "These faces are synthetic, so the rates say nothing about accuracy on real ones."
     text = (
-        f"fastface {ff.__version__} on the {ff.info()['kernels']} kernels\n{note}\n\n{evaluation}\n\n"
+        f"fastface {ff.__version__} on the {ff.info()['kernels']} kernels\n"
+        f"{note}\n\n{evaluation}\n\n"
         "For your own photographs, with a sub-folder for each person:\n"
         "  fastface evaluate path/to/photographs"
     )

@@ -49,7 +49,8 @@ def train_command(
         )
     matcher.fit(good).save(output)
     lines = [
-        f"trained {name} on {len(good):,} faces of {len(good.subjects):,} people, and wrote {output}",
+        f"trained {name} on {len(good):,} faces of {len(good.subjects):,} people",
+        f"wrote {output}",
         *left_out(failures, faces.skipped),
     ]
     data = {

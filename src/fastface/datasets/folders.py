@@ -14,9 +14,7 @@ from fastface.faces.decoding import looks_like_image
 from fastface.faces.face import Face, Locate
 
 # A file with one of these endings is meant as a photograph, so if it is damaged that is reported.
-_IMAGE_SUFFIXES = frozenset(
-    ".avif .bmp .gif .heic .heif .jpe .jpeg .jpg .pgm .png .pnm .ppm .tif .tiff .webp".split()
-)
+_IMAGE_SUFFIX = re.compile(r"\.(avif|bmp|gif|hei[cf]|jpe|jpe?g|p[gnp]m|png|tiff?|webp)", re.I)
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
@@ -66,6 +64,6 @@ def _natural(name: str) -> tuple[str, str]:
 
 
 def _is_image(path: Path) -> bool:
-    if path.suffix.lower() in _IMAGE_SUFFIXES:
+    if _IMAGE_SUFFIX.fullmatch(path.suffix):
         return path.is_file() or not path.exists()  # a broken link is reported; a pipe would block
     return path.is_file() and looks_like_image(path)

@@ -161,8 +161,8 @@ def synthetic_faces(
     """Rendered heads of people numbered from `first`, in every combination of the conditions."""
     people = range(first, first + checks.whole_number(n_people, "n_people"))
     faces = []
-    for person, *view in product(people, poses, lights, expressions, range(1, shots + 1)):
-        pose, light, expression, shot = view
+    takes = range(1, checks.whole_number(shots, "shots") + 1)
+    for person, pose, light, expression, shot in product(people, poses, lights, expressions, takes):
         image, landmarks = render_head(person, pose, light, expression, shot=shot)
         subject = f"head{person:03}"
         labels = {"light": light, "expression": expression, "shot": shot}

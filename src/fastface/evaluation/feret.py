@@ -55,7 +55,7 @@ def evaluate_feret(
 
     rates: dict[str, dict[Any, float]] = {}
     for name, result in evaluation.results.items():
-        rates[name] = {**result.eer_by_pose, "average": fmean(result.eer_by_pose.values())}  # type: ignore[dict-item]
+        rates[name] = {**result.eer_by_pose, "average": fmean(result.eer_by_pose.values())}
     changes = {
         name: {pose: rate - rates["FP-GMM*"][pose] for pose, rate in rates[name].items()}
         for name in ("standard RA", "modified RA", "concatenated")

@@ -25,7 +25,7 @@ def plot_det(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
     """False rejects against false accepts on normal-deviate axes, as the mean over the splits."""
     ax = _axis(ax)
     limits = _deviate([1e-4, 0.9])
-    rates = np.vectorize(NormalDist().cdf)(np.linspace(*limits, 300))
+    rates = np.vectorize(NormalDist().cdf)(np.linspace(limits[0], limits[1], 300))
     for name, result in evaluation.results.items():
         ax.plot(
             _deviate(rates),

@@ -39,7 +39,7 @@ def snapshot(image: ImageSource, bgr: bool = False) -> Path | bytes | Array:
         return bytes(image)
     if type(image).__module__.startswith(("PIL.", "pillow_heif.")):
         try:
-            return _pixels(image.copy(), colour=True)  # type: ignore[union-attr, arg-type]
+            return _pixels(image.copy(), colour=True)  # type: ignore[arg-type]
         except (OSError, ValueError) as error:
             raise ImageError(f"the image cannot be decoded: {error}") from error
     if not hasattr(image, "__array__") and not isinstance(image, list):

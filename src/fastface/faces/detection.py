@@ -86,9 +86,9 @@ def _look_closely(image: Array, proposal: Float64) -> Float64 | None:
     matrix = np.column_stack([np.eye(2), shift])
     view = cv2.warpAffine(part, matrix, (_CLOSE_SIDE, _CLOSE_SIDE), flags=cv2.INTER_NEAREST)
     for face, confidence in _run(view, close=True):
-        face = (face - shift + 0.5) / factors - 0.5 + corner
-        if confidence >= _CONFIDENCE and _overlap(face, proposal):
-            return face
+        placed: Float64 = (face - shift + 0.5) / factors - 0.5 + corner
+        if confidence >= _CONFIDENCE and _overlap(placed, proposal):
+            return placed
     return None
 
 

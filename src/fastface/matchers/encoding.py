@@ -56,8 +56,8 @@ def encode(value: Any, arrays: list[Array], where: str = "the matcher") -> Any:
         if value.is_fitted:
             tree |= {"id": value.model_id, "site": encode(value.site_, arrays, "site_")}
         return tree
-    if _VALUE_CLASSES.get(type(value).__name__) is type(value):
-        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+    if (cls := _VALUE_CLASSES.get(type(value).__name__)) is type(value):
+        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(cls) if f.init}
         return {"value": type(value).__name__, "fields": _encode_named(fields, arrays)}
     raise InputTypeError(
         f"{where} holds a {type(value).__name__}, which a model file cannot: "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import sub
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,10 +50,8 @@ class Curve:
         accepts, rejects = self.false_accept_rates, self.false_reject_rates
         after = int(np.argmax(rejects >= accepts))
         # Of two thresholds that are equally near, the one with fewer errors counts.
-        return min(
-            (max(after - 1, 0), after),
-            key=lambda at: (round(abs(accepts[at] - rejects[at]), 12), accepts[at] + rejects[at]),
-        )
+        rates = {at: (float(accepts[at]), float(rejects[at])) for at in (max(after - 1, 0), after)}
+        return min(rates, key=lambda at: (round(abs(sub(*rates[at])), 12), sum(rates[at])))
 
 
 def roc_curve(genuine_scores: ArrayLike, impostor_scores: ArrayLike) -> Curve:

@@ -8,9 +8,9 @@ from functools import reduce
 from itertools import accumulate
 from typing import Any
 
-import dask
 import dask.array
 import numpy as np
+from dask.delayed import delayed
 
 from fastface.errors import InputError, NotEnoughDataError
 from fastface.mixture.sources import Chunk, LocalSource, Source, Summary
@@ -43,11 +43,11 @@ class DaskSource(Source):
     def total(self, summarize: Callable[[Chunk], Summary]) -> Summary:
         """The sum of the summaries, added on the workers in a tree of fixed shape."""
         # As one node of the graph, the model goes to each worker once and not once for each block.
-        shared = dask.delayed(_Opaque(summarize), traverse=False)
-        parts = [dask.delayed(_summarize)(shared, *block) for block in self._blocks]
+        shared = delayed(_Opaque(summarize), traverse=False)
+        parts = [delayed(_summarize)(shared, *block) for block in self._blocks]
         while len(parts) > 1:
             parts = [
-                dask.delayed(_add)(*parts[first : first + _FAN_IN])
+                delayed(_add)(*parts[first : first + _FAN_IN])
                 for first in range(0, len(parts), _FAN_IN)
             ]
         summary: Summary = parts[0].compute()

@@ -39,11 +39,13 @@ def code_words(distances: Float64) -> Float64:
     words = np.pad(vectors * np.sqrt(np.maximum(values, 0)), [(1, 0), (0, 0)])
     if values[0] < -1e-9 * values[-1]:  # the paper's equations have no real root
         shape, wanted = words.shape, distances[np.triu_indices(len(words), 1)]
-        fitted = least_squares(
-            lambda x: pdist(x.reshape(shape)) - wanted, words.ravel(), max_nfev=50
-        )
+
+        def misfit(digits: Float64) -> Float64:
+            return np.asarray(pdist(digits.reshape(shape)) - wanted)
+
+        fitted = least_squares(misfit, words.ravel(), max_nfev=50)
         words = fitted.x.reshape(shape) - fitted.x[: shape[1]]
-    triangle = np.linalg.qr(words[1:].T, mode="r").T
+    triangle = np.linalg.qr(words[1:].T).R.T
     return np.pad(triangle * np.where(triangle.diagonal() < 0, -1, 1) + 0.0, [(1, 0), (0, 0)])
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -21,45 +22,56 @@ _N_COMPONENTS = 100
 @storable
 @dataclass(frozen=True, eq=False)
 class ConditionEstimator:
-    """A linear SVM for each factor on PCA coefficients, folded into one map from the pixels.
+    """A linear one-against-one SVM for each factor on PCA coefficients, folded into one map.
 
-    `margins` gives a value for every condition of every factor, to which `intercepts` is added.
+    Attributes:
+        n_conditions: of each factor.
+        margins: from pixels to a value for each contest between two conditions.
+        intercepts: (contests,), added to the margins.
+        ballots: (contests, all conditions), +1 for who a positive margin favours and -1 for the
+            other.
+        handicaps: (all conditions,), which keeps those that training never saw from winning.
     """
 
     n_conditions: list[int]
     margins: Subspace
-    intercepts: Float32
+    intercepts: Array
+    ballots: Array
+    handicaps: Array
 
     @classmethod
     def fit(cls, rows: Float32, truth: Array, n_conditions: list[int]) -> ConditionEstimator:
         """Learn from crops (faces, pixels) and their conditions' numbers (faces, factors)."""
-        from sklearn.svm import LinearSVC
+        from sklearn.svm import SVC
 
         principal, deviations = principal_subspace(rows, _N_COMPONENTS)
-        # Half-way to whitening: expressions lie in small components, and noise in the smallest.
-        principal = principal.then(np.diag(1 / np.sqrt(deviations * deviations.sum())))
+        principal = principal.then(np.eye(len(deviations)) / np.linalg.norm(deviations))
         coefficients = principal.project(rows)
-        weights, intercepts = [], []
-        for labels, n in zip(truth.T, n_conditions, strict=True):
-            own, bias = np.zeros((n, len(deviations))), np.full(n, -1e9)  # absent ones never win
-            present = np.unique(labels)
-            if len(present) == 1:
-                bias[present] = 0
-            else:
-                svm = LinearSVC(dual=False).fit(coefficients, labels)
-                signs = np.array([-1, 1] if len(present) == 2 else [1])
-                own[present], bias[present] = signs[:, None] * svm.coef_, signs * svm.intercept_
-            weights.append(own)
-            intercepts.append(bias)
-        margins = principal.then(np.concatenate(weights))
-        return cls(n_conditions, margins, np.concatenate(intercepts, dtype=np.float32))
+        marks = np.eye(sum(n_conditions))
+        weights, intercepts, ballots = [], [], []
+        for labels in (truth + np.cumsum([0, *n_conditions[:-1]])).T:
+            if len(present := np.unique(labels)) > 1:
+                svm = SVC(kernel="linear", C=10).fit(coefficients, labels)
+                sign = -1 if len(present) == 2 else 1  # scikit-learn flips a lone contest
+                weights.extend(sign * svm.coef_)
+                intercepts.extend(sign * svm.intercept_)
+                ballots.extend(marks[a] - marks[b] for a, b in combinations(present, 2))
+        return cls(
+            n_conditions,
+            principal.then(np.reshape(weights, (len(weights), len(deviations)))),
+            np.array(intercepts),
+            np.reshape(ballots, (len(ballots), len(marks))),
+            np.where(indicators(truth, n_conditions).any(0), 0, -1e3),
+        )
 
     def estimate(self, rows: Array) -> Array:
         """The numbers of the likeliest conditions: (faces, factors)."""
         margins = self.margins.project(rows) + self.intercepts
+        # Each contest is one vote, and the margins break ties.
+        votes = (np.sign(margins) + np.tanh(margins) / 100) @ self.ballots + self.handicaps
         ends = np.cumsum(self.n_conditions).tolist()
         best = [
-            margins[:, end - n : end].argmax(1)
+            votes[:, end - n : end].argmax(1)
             for end, n in zip(ends, self.n_conditions, strict=True)
         ]
         return np.array(best).T
@@ -76,7 +88,7 @@ def true_conditions(faces: FaceSet, factors: Sequence[str]) -> tuple[dict[str, l
             raise NotEnoughDataError(f"{factor!r} needs at least 2 conditions, but has {values}")
         if len(values) > MOST_CONDITIONS:
             raise InputError(
-                f"{factor!r} has {len(values)} conditions; group them into at most {MOST_CONDITIONS}"
+                f"{factor!r} has {len(values)} conditions; group them to at most {MOST_CONDITIONS}"
             )
         numbers[:, column] = [values.index(face.label(factor)) for face in faces]
     return conditions, numbers

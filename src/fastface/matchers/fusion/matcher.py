@@ -74,7 +74,7 @@ class Fusion(Matcher, name="fusion"):
         faces.by_subject()
         self.conditions_, truth = true_conditions(faces, self.factors)
         sizes = [len(values) for values in self.conditions_.values()]
-        rows = np.array(each_face(_pixels, faces)) if sizes else np.empty((len(faces), 0))
+        rows = np.array(each_face(_pixels, faces) if sizes else [])
         folds = training.held_out_folds(faces, self.members) if self.held_out else []
         self.members_ = training.fitted(self.members, faces)
         self.estimator_ = ConditionEstimator.fit(rows, truth, sizes) if sizes else None

@@ -90,7 +90,7 @@ def fitted(members: Sequence[Matcher], faces: Sequence[Face]) -> list[Matcher]:
 
 
 def design_codes(parts: Sequence[Pairs], truth: Array, n_conditions: list[int]) -> list[Float64]:
-    """Each member's joined code words. A distance is how far a score falls short of a self-match."""
+    """Each member's joined code words. A distance is a score's shortfall from a self-match."""
     distances = np.concatenate([(part.self_scores - part.scores)[part.genuine] for part in parts])
     first = truth[np.concatenate([part.first[part.genuine] for part in parts])]
     second = truth[np.concatenate([part.second[part.genuine] for part in parts])]
