@@ -48,7 +48,8 @@ class ConditionEstimator:
         principal = principal.then(np.eye(len(deviations)) / np.linalg.norm(deviations))
         coefficients = principal.project(rows)
         marks = np.eye(sum(n_conditions))
-        weights, intercepts, ballots = [], [], []
+        weights, intercepts = [], []
+        ballots: list[Array] = []
         for labels in (truth + np.cumsum([0, *n_conditions[:-1]])).T:
             if len(present := np.unique(labels)) > 1:
                 svm = SVC(kernel="linear", C=10).fit(coefficients, labels)
