@@ -46,11 +46,13 @@ if TYPE_CHECKING:
     from fastface.evaluation.feret import evaluate_feret
     from fastface.evaluation.plots import plot_det, plot_eer_by_pose, plot_histogram, plot_roc
     from fastface.metrics import equal_error_rate
+    from fastface.mixture.estimator import DiagonalGaussianMixture
 
 __version__ = "0.1.0"
 
 __all__ = [
     "DetectorError",
+    "DiagonalGaussianMixture",
     "Eigenfaces",
     "Embedding",
     "Evaluation",
@@ -99,6 +101,7 @@ __all__ = [
 
 # What scoring does not need is imported on first use.
 _LAZY = {
+    "DiagonalGaussianMixture": "mixture.estimator",
     "Evaluation": "evaluation",
     "equal_error_rate": "metrics",
     "evaluate": "evaluation",

@@ -54,15 +54,16 @@ def test_best_components(build, problem):
     assert_allclose(shares[np.arange(len(X)), best], shares.max(1), atol=1e-4)
 
 
-@given(problems(), st.booleans(), st.booleans())
-def test_statistics(build, problem, weighted, hard):
+@given(problems(), st.booleans(), st.booleans(), st.booleans())
+def test_statistics(build, problem, weighted, hard, moved):
     model, X = problem
     weights = np.random.default_rng(0).integers(0, 4, len(X)).astype("f4") if weighted else None
     fast, exact = twins(build, "Gaussians", *model)
     if hard:  # a row that two components nearly share may go either way
         keep = np.flatnonzero(fast.best_components(X)[0] == exact.best_components(X)[0])
         X, weights = X[keep], None if weights is None else weights[keep]
-    sums = zip(fast.statistics(X, weights, hard), exact.statistics(X, weights, hard), strict=True)
+    arguments = X, weights, hard, model[1] + 0.5 if moved else None
+    sums = zip(fast.statistics(*arguments), exact.statistics(*arguments), strict=True)
     for got, wanted in sums:
         assert_allclose(got, wanted, rtol=1e-4, atol=1e-3)
 

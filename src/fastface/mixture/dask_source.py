@@ -12,6 +12,7 @@ import dask.array
 import numpy as np
 from dask.delayed import delayed
 
+from fastface._core import Array
 from fastface.errors import InputError, NotEnoughDataError
 from fastface.mixture.sources import Chunk, LocalSource, Source, Summary
 
@@ -22,7 +23,7 @@ class DaskSource(Source):
     """The row blocks of a Dask array, with weights that may be another or a NumPy array."""
 
     def __init__(self, X: Any, sample_weight: Any = None) -> None:
-        X = whole_rows(X)
+        self._X = X = _whole_rows(X)
         sizes = X.chunks[0]
         blocks = X.to_delayed().ravel()
         weights: Any = [None] * len(blocks)
@@ -31,7 +32,7 @@ class DaskSource(Source):
                 raise InputError(
                     f"sample_weight has shape {np.shape(sample_weight)}, for {len(X)} samples"
                 )
-            spread: Any = dask.array.broadcast_to(dask.array.asarray(sample_weight), len(X))
+            spread = dask.array.broadcast_to(dask.array.asarray(sample_weight), (len(X),))
             weights = spread.rechunk((sizes,)).to_delayed()
         starts = accumulate(sizes, initial=0)
         self._blocks = [
@@ -53,8 +54,16 @@ class DaskSource(Source):
         summary: Summary = parts[0].compute()
         return summary
 
+    def map_rows(self, function: Callable[[Array], Array]) -> Any:
+        """A Dask array of the results, which is computed when it is asked for."""
+        X = self._X
+        empty = function(np.empty((0, X.shape[1]), X.dtype))
+        if empty.ndim == 1:
+            return X.map_blocks(function, drop_axis=1, meta=empty)
+        return X.map_blocks(function, chunks=(X.chunks[0], empty.shape[1:]), meta=empty)
 
-def whole_rows(X: Any) -> Any:
+
+def _whole_rows(X: Any) -> Any:
     """The array with known block sizes, and all the columns of a row in one block."""
     if X.ndim != 2:
         raise InputError(f"X must be 2-dimensional, but has shape {X.shape}")

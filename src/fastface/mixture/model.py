@@ -103,18 +103,29 @@ class Mixture:
         return best, scores
 
     def statistics(
-        self, X: ArrayLike, sample_weight: ArrayLike | None = None, *, hard: bool = False
+        self,
+        X: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        hard: bool = False,
+        origin: ArrayLike | None = None,
     ) -> Statistics:
-        """The sufficient statistics of `X`. With `hard`, a row goes to its best component only."""
+        """The sufficient statistics of `X`, with moments about `origin`, or else about the means.
+
+        With `hard`, a row goes to its best component only.
+        """
         samples = checks.as_samples(X, self.n_dims)
+        about = None if origin is None else checks.frozen(origin, "origin", 2)
+        if about is not None and about.shape != self.means.shape:
+            raise InputError(f"origin has shape {about.shape}, not {self.means.shape}")
         if sample_weight is None:
-            counts, first, second, total = self._run("statistics", samples, None, hard)
+            counts, first, second, total = self._run("statistics", samples, None, hard, about)
         else:
             weights = checks.as_weights(sample_weight, len(samples))
             unit = float(weights.max(initial=0)) or 1.0  # keeps any weights within float32
-            sums = self._run("statistics", samples, (weights / unit).astype(np.float32), hard)
+            sums = self._run("statistics", samples, (weights / unit).astype("f4"), hard, about)
             counts, first, second, total = (unit * part for part in sums)
-        return Statistics(counts, first, second, total, self.means)
+        return Statistics(counts, first, second, total, self.means if about is None else about)
 
     def adapt(
         self, X: ArrayLike, relevance: float = 10, max_iter: int = 3, early_stop: bool = True

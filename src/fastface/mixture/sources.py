@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Protocol, Self, TypeVar
 
+import numpy as np
+
 from fastface._core import Array, Float64, checks
 from fastface.errors import InputError, InputTypeError, NotEnoughDataError
 
@@ -56,6 +58,10 @@ class Source(ABC):
     def total(self, summarize: Callable[[Chunk], Summary]) -> Summary:
         """The sum of the summaries of all chunks, added in a fixed order."""
 
+    @abstractmethod
+    def map_rows(self, function: Callable[[Array], Array]) -> Any:
+        """The results of a function that gives one for each row, joined."""
+
 
 class LocalSource(Source):
     """Arrays, or (array, weights) pairs, from a function that yields the same ones each time."""
@@ -67,6 +73,14 @@ class LocalSource(Source):
     def total(self, summarize: Callable[[Chunk], Summary]) -> Summary:
         """The sum of the summaries, with one chunk in memory at a time."""
         return reduce(operator.add, map(summarize, self.chunks()))
+
+    def map_rows(self, function: Callable[[Array], Array]) -> Array:
+        """The joined results, with one chunk of the data in memory at a time."""
+        results = []
+        for chunk in self.chunks():
+            with chunk.locating_errors():
+                results.append(function(chunk.X))
+        return np.concatenate(results)
 
     def chunks(self, start: int = 0) -> Iterator[Chunk]:
         """The rows in pieces of bounded size, numbered from `start`."""

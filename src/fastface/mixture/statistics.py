@@ -21,7 +21,7 @@ class Statistics:
         first: (components, dims), the sum of responsibility × (x − origin).
         second: (components, dims), the sum of responsibility × (x − origin)².
         log_likelihood: the sum of the samples' log-likelihoods.
-        origin: (components, dims), the means of the mixture that collected them.
+        origin: (components, dims), by default the means of the mixture that collected them.
     """
 
     counts: Float64

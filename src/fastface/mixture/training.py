@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from fastface._core import Float64
 from fastface.errors import InputError
 from fastface.mixture.model import Mixture
 from fastface.mixture.seeding import partition
@@ -16,6 +17,8 @@ from fastface.mixture.sources import Chunk, Source
 from fastface.mixture.statistics import Statistics
 
 log = logging.getLogger(__name__)
+
+_SUDDEN = 100  # a variance that shrinks by this factor in one step loses two of its seven digits
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class EM:
     ) -> Mixture:
         """The mixture that fits a first, hard division of the data."""
         centres = partition(source, n_components, method, seed)
-        return self.update(collect(source, centres, hard=True), centres)
+        return self.update(self.collect(source, centres, hard=True), centres)
 
     def refine(
         self,
@@ -64,7 +67,7 @@ class EM:
         """Improve a mixture whose last mean log-likelihood was `previous`."""
         history: list[float] = []
         for iteration in range(1, self.max_iter + 1):
-            statistics = collect(source, mixture)
+            statistics = self.collect(source, mixture)
             mixture = self.update(statistics, mixture)
             history.append(statistics.log_likelihood / float(statistics.counts.sum()))
             log.debug("EM iteration %d: mean log-likelihood %.6f", iteration, history[-1])
@@ -74,6 +77,20 @@ class EM:
                 return Training(mixture, tuple(history), converged=True)
             previous = history[-1]
         return Training(mixture, tuple(history), converged=False)
+
+    def collect(self, source: Source, mixture: Mixture, hard: bool = False) -> Statistics:
+        """The E-step: the statistics of all the data.
+
+        When a component shrinks suddenly, as on to a constant, its new spread is lost in the
+        rounding of its step and of its old spread. The sums are then taken again, about the new
+        means and with no responsibility too small to count.
+        """
+        sums = source.total(partial(_collect_chunk, mixture, hard, None))
+        means, variances = sums.means, sums.variances + self.added_variance
+        before = (means - sums.origin) ** 2 + (0 if hard else mixture.variances)
+        if not (before > _SUDDEN * variances)[sums.counts > 0].any():
+            return sums
+        return source.total(partial(_collect_chunk, mixture, hard, means))
 
     def update(self, statistics: Statistics, previous: Mixture) -> Mixture:
         """The M-step. A component with no data keeps its shape, and a weight too small to count."""
@@ -90,17 +107,14 @@ class EM:
         )
         if variances.min() <= 0:
             raise InputError(
-                "Fitting the mixture model failed because some components have ill-defined "
-                "empirical covariance: a variance is zero. Raise reg_covar or use fewer components"
+                "a component has a variance of zero, an ill-defined empirical covariance: "
+                "raise reg_covar, or use fewer components"
             )
         return Mixture(weights, means, variances)
 
 
-def collect(source: Source, mixture: Mixture, hard: bool = False) -> Statistics:
-    """The E-step: the statistics of all the data."""
-    return source.total(partial(_collect_chunk, mixture, hard))
-
-
-def _collect_chunk(mixture: Mixture, hard: bool, chunk: Chunk) -> Statistics:
+def _collect_chunk(
+    mixture: Mixture, hard: bool, origin: Float64 | None, chunk: Chunk
+) -> Statistics:
     with chunk.locating_errors():
-        return mixture.statistics(chunk.X, chunk.weights, hard=hard)
+        return mixture.statistics(chunk.X, chunk.weights, hard=hard, origin=origin)

@@ -1,12 +1,6 @@
 # Relevance adaptation (eqs 2 to 5), and the early stop that keeps correspondence (eqs 14, 15).
 
 
-cdef struct Parameters:
-    double* weights    # (n_components,)
-    double* means      # (n_components, n_dims)
-    double* variances  # (n_components, n_dims)
-
-
 cdef inline Parameters parameters_at(double* values, const Model* model) noexcept nogil:
     """View a flat array of weights, then means, then variances."""
     cdef Py_ssize_t n = model.n_components

@@ -22,6 +22,13 @@ cdef struct Model:
     float* constants      # (n_components,)
     const double* centre  # (n_dims,)
     float* centre_parts   # (2, width): the centre rounded to float32, and what that leaves out
+    float negligible      # a smaller responsibility is left out of the statistics
+
+
+cdef struct Parameters:
+    double* weights    # (n_components,)
+    double* means      # (n_components, n_dims)
+    double* variances  # (n_components, n_dims)
 
 
 cdef struct Samples:

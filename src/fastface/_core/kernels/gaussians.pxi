@@ -28,6 +28,7 @@ cdef class Gaussians:
             model.centre_parts[model.width + d] = <float>(model.centre[d] - model.centre_parts[d])
         place_model(model, self.memory.data + 2 * model.width)
         set_model(model, parameters_at(&self.parameters[0], model))
+        model.negligible = negligible_share(model, parameters_at(&self.parameters[0], model))
 
     cdef Samples samples(self, X) except *:
         """View a C-contiguous float32 or float64 array, which the caller keeps alive."""
@@ -68,14 +69,30 @@ cdef class Gaussians:
         pair = values[n:].reshape(2, n, self.model.n_dims)
         return values[:n], pair[0], pair[1]
 
-    def statistics(self, X, const float[::1] weights, bint hard):
+    cdef Buffer move_origins(self, Model* model, const double[:, ::1] origins):
+        """Give `model` a copy of the components, with every sample summed about other points."""
+        cdef Py_ssize_t k, d, size = model_floats(model.n_components, model.n_dims)
+        require(origins.shape[0] == model.n_components, "an origin for each component")
+        require(origins.shape[1] == model.n_dims, "the origins' dimension")
+        cdef Buffer memory = allocate(size)
+        memcpy(memory.data, model.components, size * sizeof(float))
+        place_model(model, memory.data)
+        model.negligible = 1e-28
+        for k in range(model.n_components):
+            for d in range(model.n_dims):
+                component(model, k)[2 * model.width + d] = <float>(origins[k, d] - model.centre[d])
+        return memory
+
+    def statistics(self, X, const float[::1] weights, bint hard, origins=None):
+        cdef Model model = self.model
+        _memory = None if origins is None else self.move_origins(&model, origins)
         cdef Samples samples = self.samples(X)
         require(weights is None or weights.shape[0] == samples.n, "one weight for each sample")
         values = empty(self.parameters.shape[0])
         cdef double[::1] out = values
         cdef Parameters sums = parameters_at(&out[0], &self.model)
         cdef StatisticsJob job = StatisticsJob(
-            &self.model, samples, NULL, hard, sums.weights, sums.means, sums.variances, 0
+            &model, samples, NULL, hard, sums.weights, sums.means, sums.variances, 0
         )
         if weights is not None:
             job.weights = &weights[0]

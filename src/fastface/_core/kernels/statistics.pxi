@@ -7,8 +7,6 @@ from libc.math cimport isfinite
 cdef enum:
     STATISTICS_ROWS = 1024  # no more than this many samples are summed in float32
 
-cdef float NEGLIGIBLE = 1e-8  # a smaller responsibility is left out of the sums
-
 
 cdef struct StatisticsJob:
     const Model* model
@@ -19,6 +17,25 @@ cdef struct StatisticsJob:
     double* first         # (n_components, n_dims)
     double* second        # (n_components, n_dims)
     double log_likelihood
+
+
+cdef float negligible_share(const Model* model, Parameters mixture) noexcept nogil:
+    """The responsibility below which a sample is left out of the sums.
+
+    A far sample adds its responsibility times its squared distance to a variance, so the narrower
+    a component is beside the whole mixture, the smaller the share that still shows.
+    """
+    cdef Py_ssize_t k, d, n_dims = model.n_dims
+    cdef double variance, least, overall, share = 1e-8
+    for d in range(n_dims):
+        least, overall = 1e300, 0
+        for k in range(model.n_components):
+            variance = mixture.variances[k * n_dims + d]
+            least = min(least, variance)
+            variance += (mixture.means[k * n_dims + d] - model.centre[d]) ** 2
+            overall += mixture.weights[k] * variance
+        share = min(share, 1e-6 * least / overall)
+    return <float>max(share, 1e-28)
 
 
 cdef inline Py_ssize_t sums_floats(const Model* model) noexcept nogil:
@@ -138,7 +155,7 @@ cdef void statistics_task(
         if job.hard:
             weigh_hard(&block, job.model.n_components, weights)
         else:
-            weigh_softly(&block, job.model.n_components, weights, NEGLIGIBLE)
+            weigh_softly(&block, job.model.n_components, weights, job.model.negligible)
         add_block(&block, job.model, sums)
         log_likelihood += sum_log_densities(&block, weights)
     memcpy(sums + sums_floats(job.model), &log_likelihood, sizeof(double))

@@ -48,11 +48,12 @@ class Gaussians:
         return np.concatenate(best), np.concatenate(scores)
 
     def statistics(
-        self, X: Array, weights: Float32 | None, hard: bool
+        self, X: Array, weights: Float32 | None, hard: bool, origins: Float64 | None = None
     ) -> tuple[Float64, Float64, Float64, float]:
         """Sums of gamma, gamma (x - mean), gamma (x - mean) ** 2 and the log-likelihood.
 
-        With `hard`, a sample belongs to its likeliest component alone.
+        With `hard`, a sample belongs to its likeliest component alone. `origins` (k, dims) stand
+        in for the means in those sums.
         """
         counts, total = np.zeros_like(self.weights), 0.0
         first, second = np.zeros_like(self.means), np.zeros_like(self.means)
@@ -62,7 +63,7 @@ class Gaussians:
                 scores[np.arange(len(counts)) != scores.argmax(1)[:, None]] = -np.inf
             weight = np.ones(len(scores)) if weights is None else weights[rows]
             gamma = _normalize(scores) * weight[:, None]
-            deviations = X[rows, None, :] - self.means
+            deviations = X[rows, None, :] - (self.means if origins is None else origins)
             counts += gamma.sum(0)
             first += np.einsum("nk,nkd->kd", gamma, deviations)
             second += np.einsum("nk,nkd->kd", gamma, deviations**2)

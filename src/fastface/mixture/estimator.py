@@ -1,0 +1,271 @@
+"""`DiagonalGaussianMixture`: scikit-learn's interface over the EM that the matchers use."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import math
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, DensityMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
+from tqdm.auto import tqdm
+
+from fastface._core import Array, Float64, checks
+from fastface.errors import FastFaceError, InputError, InputTypeError
+from fastface.mixture.fitted import FittedMixture
+from fastface.mixture.model import Mixture
+from fastface.mixture.seeding import METHODS
+from fastface.mixture.sources import Chunk, Source, as_source, is_chunked, is_dask_array
+from fastface.mixture.training import EM, Training
+
+log = logging.getLogger(__name__)
+
+_SMALL = 1 << 20  # values: so few that converting them at once costs no memory to speak of
+
+
+class DiagonalGaussianMixture(FittedMixture, DensityMixin, BaseEstimator):  # type: ignore[misc]
+    """A replacement for scikit-learn's `GaussianMixture(covariance_type="diag")`.
+
+    It has that class's parameters, attributes and methods. `verbose` shows a progress bar, and
+    `variance_floor` keeps each variance above that fraction of the data's own.
+
+    `X` may be an array, a memory map, a Dask array, or a source of chunks: a list, any other
+    re-iterable, or a function that returns an iterable. A chunk is an array or (array, weights).
+
+    Attributes:
+        mixture_: the fitted `Mixture`.
+        lower_bounds_: the mean log-likelihood before each iteration's update.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "diag",
+        tol: float = 1e-3,
+        reg_covar: float = 1e-6,
+        max_iter: int = 100,
+        n_init: int = 1,
+        init_params: str = "kmeans",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        random_state: int | np.random.RandomState | None = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+        variance_floor: float = 0.0,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.verbose_interval = verbose_interval
+        self.variance_floor = variance_floor
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Run EM from `n_init` starts, and keep the best. A failure changes nothing."""
+        em, trial = self._em(), copy.copy(self)
+        warm = self.warm_start and self.__sklearn_is_fitted__()
+        data = trial._validated(X, reset=not warm)
+        if type(data) is np.ndarray and not isinstance(X, np.memmap):
+            data = checks.as_samples(data)  # once, and not in every pass
+        source = as_source(data, sample_weight)
+        if warm:
+            runs = [self._refine(em, source, self.mixture_, getattr(self, "lower_bound_", -np.inf))]
+        else:
+            seeds = self._random().randint(2**31 - 2, size=self.n_init).tolist()
+            runs = [self._refine(em, source, self._start(em, source, seed)) for seed in seeds]
+        best = max(runs, key=lambda run: run.history[-1:])
+        trial.mixture_ = best.mixture
+        trial._dtype = np.float32 if getattr(data, "dtype", None) == np.float32 else np.float64
+        trial.n_features_in_ = best.mixture.n_dims
+        trial.converged_, trial.n_iter_ = best.converged, len(best.history)
+        trial.lower_bounds_ = list(best.history)
+        trial.lower_bound_ = best.history[-1] if best.history else -np.inf
+        self.__dict__ = dict(vars(trial))
+        if self.max_iter and not best.converged:
+            message = f"EM did not converge in {self.max_iter} iterations: raise max_iter or tol"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """`fit`, then `predict`."""
+        return self.fit(X, sample_weight=sample_weight).predict(X)
+
+    def adapt(self, X: Any, relevance: float = 10, max_iter: int = 1) -> Self:
+        """A copy whose weights, means and variances are MAP-adapted to an array."""
+        mixture, adapted = self.mixture_, copy.copy(self)
+        adapted.mixture_ = mixture.adapt(self._validated(X), relevance, max_iter, early_stop=False)
+        return adapted
+
+    def score_samples(self, X: Any) -> Any:
+        """The log of the density at each row: (n,). For a Dask array, the result is one too."""
+        return self._each_row(_log_likelihood, X)
+
+    def predict(self, X: Any) -> Any:
+        """The number of each row's likeliest component: (n,)."""
+        return self._each_row(_best_component, X)
+
+    def predict_proba(self, X: Any) -> Any:
+        """The probability that each row came from each component: (n, components)."""
+        return self._each_row(_responsibilities, X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The mean log-likelihood."""
+        total, weight = self._totals(X, sample_weight)
+        return total / weight
+
+    def bic(self, X: Any, sample_weight: Any = None) -> float:
+        """The Bayesian information criterion; lower is better. A weight counts as repeats."""
+        total, weight = self._totals(X, sample_weight)
+        return self._n_parameters() * math.log(weight) - 2 * total
+
+    def aic(self, X: Any, sample_weight: Any = None) -> float:
+        """Akaike's information criterion; lower is better."""
+        return 2 * self._n_parameters() - 2 * self._totals(X, sample_weight)[0]
+
+    def sample(self, n_samples: int = 1) -> tuple[Float64, Array]:
+        """Random rows (n_samples, dims), grouped by component, and their components' numbers."""
+        mixture, rng = self.mixture_, self._random()
+        n_samples = checks.whole_number(n_samples, "n_samples")
+        counts = rng.multinomial(n_samples, mixture.weights / mixture.weights.sum())
+        labels = np.repeat(np.arange(mixture.n_components), counts)
+        noise = rng.standard_normal((n_samples, mixture.n_dims))
+        return mixture.means[labels] + noise * np.sqrt(mixture.variances)[labels], labels
+
+    def _n_parameters(self) -> int:
+        return 2 * self.mixture_.means.size + self.mixture_.n_components - 1
+
+    def _em(self) -> EM:
+        checks.one_of(self.covariance_type, "covariance_type", "diag")
+        checks.one_of(self.init_params, "init_params", *METHODS)
+        checks.flag(self.warm_start, "warm_start")
+        for name in ("n_components", "n_init", "verbose_interval"):
+            checks.whole_number(getattr(self, name), name)
+        return EM(
+            checks.whole_number(self.max_iter, "max_iter", least=0),
+            checks.real_number(self.tol, "tol", least=0),
+            checks.real_number(self.variance_floor, "variance_floor", 0, 1),
+            checks.real_number(self.reg_covar, "reg_covar", least=0),
+        )
+
+    def _random(self) -> np.random.RandomState:
+        try:
+            rng: np.random.RandomState = check_random_state(self.random_state)
+        except ValueError as error:
+            raise InputError(f"random_state: {error}") from error
+        return rng
+
+    def _start(self, em: EM, source: Source, seed: int) -> Mixture:
+        """What was given of the start, with the rest from a first division of the data."""
+        given = [self.weights_init, self.means_init, self.precisions_init]
+        if any(part is None for part in given):
+            found = em.start(source, self.n_components, seed, self.init_params)
+            if all(part is None for part in given):
+                return found
+            defaults = (found.weights, found.means, 1 / found.variances)
+            given = [b if a is None else a for a, b in zip(given, defaults, strict=True)]
+        precisions = checks.frozen(given[2], "precisions_init", 2)
+        if (precisions <= 0).any():
+            raise InputError("precisions_init must be positive")
+        try:
+            start = Mixture(given[0], given[1], 1 / precisions)
+        except InputError as error:
+            raise InputError(f"weights_init, means_init or precisions_init: {error}") from error
+        if start.n_components != self.n_components:
+            raise InputError(
+                f"the start has {start.n_components} components, not {self.n_components}"
+            )
+        return start
+
+    def _refine(
+        self, em: EM, source: Source, start: Mixture, previous: float = -np.inf
+    ) -> Training:
+        if not self.verbose:
+            return em.refine(source, start, previous)
+        with tqdm(desc="EM", total=em.max_iter) as bar:
+
+            def report(iteration: int, log_likelihood: float) -> None:
+                bar.set_postfix_str(f"log-likelihood {log_likelihood:.5f}", refresh=False)
+                bar.update()
+                if iteration % self.verbose_interval == 0:
+                    log.info("iteration %d: log-likelihood %.5f", iteration, log_likelihood)
+
+            training = em.refine(source, start, previous, report)
+            bar.total = bar.n
+        return training
+
+    def _validated(self, X: Any, reset: bool = False) -> Any:
+        """Arrays and data frames by scikit-learn's rules. The kernels notice NaN for free."""
+        if is_dask_array(X) or is_chunked(X):
+            if reset and hasattr(self, "feature_names_in_"):
+                delattr(self, "feature_names_in_")
+            return X
+        try:
+            return validate_data(
+                self, X, reset=reset, ensure_all_finite=False, ensure_min_samples=1 + reset
+            )
+        except FastFaceError:
+            raise
+        except (TypeError, ValueError) as error:
+            kind = InputTypeError if isinstance(error, TypeError) else InputError
+            raise kind(str(error)) from error
+
+    def _each_row(self, function: Callable[[Mixture, Array], Array], X: Any) -> Any:
+        mixture = self.mixture_
+        # scikit-learn's validation takes longer than scoring a thousand rows.
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size
+        if not plain or X.shape[1] != mixture.n_dims or "feature_names_in_" in self.__dict__:
+            X = self._validated(X)
+        if type(X) is np.ndarray and (X.size < _SMALL or checks.suits_kernels(X)):
+            return function(mixture, X)
+        return as_source(X).map_rows(partial(function, mixture))
+
+    def _totals(self, X: Any, sample_weight: Any) -> tuple[float, float]:
+        summarize = partial(_chunk_totals, self.mixture_)
+        total, weight = as_source(self._validated(X), sample_weight).total(summarize).tolist()
+        if not weight:
+            raise InputError("sample_weight must contain at least one weight above zero")
+        return total, weight
+
+
+def _log_likelihood(mixture: Mixture, X: Array) -> Array:
+    scores = mixture.log_likelihood(X)
+    return scores if X.itemsize <= 4 else scores.astype(np.float64, copy=False)
+
+
+def _best_component(mixture: Mixture, X: Array) -> Array:
+    return mixture.best_components(X)[0].astype(np.intp, copy=False)
+
+
+def _responsibilities(mixture: Mixture, X: Array) -> Array:
+    shares = mixture.responsibilities(X)
+    if X.itemsize > 4:  # rows of float64 are expected to sum to one as float64 does
+        shares = shares.astype(np.float64, copy=False)
+        shares /= (shares @ np.ones(mixture.n_components))[:, None]
+    return shares
+
+
+def _chunk_totals(mixture: Mixture, chunk: Chunk) -> Float64:
+    with chunk.locating_errors():
+        scores = mixture.log_likelihood(chunk.X)
+    if chunk.weights is None:
+        return np.array([scores.sum(dtype=np.float64), len(scores)])
+    return np.array([chunk.weights @ scores, chunk.weights.sum()])
