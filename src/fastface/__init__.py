@@ -15,8 +15,10 @@ from fastface.errors import (
     InputError,
     ManyFacesError,
     NoFaceError,
+    NotCalibratedError,
     NotEnoughDataError,
     NotFittedError,
+    UnknownPersonError,
     UnusableFaceError,
 )
 from fastface.faces import Face, dct_features
@@ -31,6 +33,7 @@ from fastface.matchers import (
     LightFields,
     Matcher,
     PCAFaces,
+    Supervector,
     Template,
     load_matcher,
 )
@@ -45,16 +48,21 @@ if TYPE_CHECKING:
     from fastface.evaluation.ar import evaluate_ar
     from fastface.evaluation.feret import evaluate_feret
     from fastface.evaluation.plots import plot_det, plot_eer_by_pose, plot_histogram, plot_roc
+    from fastface.gallery import Calibration, Candidate, Decision, Enrolment, Gallery
     from fastface.metrics import equal_error_rate
     from fastface.mixture.estimator import DiagonalGaussianMixture
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Calibration",
+    "Candidate",
+    "Decision",
     "DetectorError",
     "DiagonalGaussianMixture",
     "Eigenfaces",
     "Embedding",
+    "Enrolment",
     "Evaluation",
     "Face",
     "FaceSet",
@@ -64,6 +72,7 @@ __all__ = [
     "FormatError",
     "FreeParts",
     "Fusion",
+    "Gallery",
     "ICAFaces",
     "ImageError",
     "InputError",
@@ -73,12 +82,15 @@ __all__ = [
     "Matcher",
     "Mixture",
     "NoFaceError",
+    "NotCalibratedError",
     "NotEnoughDataError",
     "NotFittedError",
     "PCAFaces",
     "PoseShift",
     "Statistics",
+    "Supervector",
     "Template",
+    "UnknownPersonError",
     "UnusableFaceError",
     "dct_features",
     "equal_error_rate",
@@ -101,8 +113,13 @@ __all__ = [
 
 # What scoring does not need is imported on first use.
 _LAZY = {
+    "Calibration": "gallery",
+    "Candidate": "gallery",
+    "Decision": "gallery",
     "DiagonalGaussianMixture": "mixture.estimator",
+    "Enrolment": "gallery",
     "Evaluation": "evaluation",
+    "Gallery": "gallery",
     "equal_error_rate": "metrics",
     "evaluate": "evaluation",
     "evaluate_ar": "evaluation.ar",

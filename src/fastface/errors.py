@@ -73,6 +73,16 @@ class NotFittedError(FastFaceError, ValueError, RuntimeError):
     """A matcher was used before `fit`."""
 
 
+class NotCalibratedError(FastFaceError, ValueError, RuntimeError):
+    """A gallery was asked for a decision that no threshold supports."""
+
+
+class UnknownPersonError(InputError, KeyError):
+    """No one is enrolled under that name."""
+
+    __str__ = Exception.__str__  # KeyError's own would put the message in quotes
+
+
 class DetectorError(FastFaceError, OSError, RuntimeError):
     """The face detector's model cannot be found, fetched or run."""
 

@@ -106,6 +106,24 @@ def test_standardize(build, seed, height, width):
     assert_allclose(image, twin, atol=1e-4)
 
 
+@given(seeds, sizes, sizes, sizes)
+def test_normalize_patches(build, seed, rows, columns, dims):
+    rng = np.random.default_rng(seed)
+    shapes = (rows, columns, dims), (columns, dims), (rows, columns), columns, rows
+    arrays = [rng.normal(size=shape).astype("f4") for shape in shapes]
+    arrays[2] **= 2
+    assert_allclose(*twins(build, "normalize_patches", *arrays, 0.5), atol=2e-5)
+
+
+@given(seeds, lengths, lengths, st.integers(1, 11))
+def test_quantized_dot(build, seed, n, dims, n_vectors):
+    rng = np.random.default_rng(seed)
+    scales = rng.uniform(0, 0.01, (n, 1)).astype("f4")
+    rows = np.hstack([rng.integers(-128, 128, (n, dims), "i1"), scales.view("i1")])
+    vectors = rng.normal(size=(n_vectors, dims)).astype("f4")
+    assert_allclose(*twins(build, "quantized_dot", rows, vectors), atol=2e-4)
+
+
 @given(seeds, lengths, st.integers(1, 9), sizes, st.sampled_from([0.01, 1.0, 50.0]))
 def test_radial_basis(build, seed, n_support, dims, n, gamma):
     rng = np.random.default_rng(seed)

@@ -10,7 +10,7 @@ import fastface as ff
 from fastface.datasets.synthetic import render_head
 from fastface.faces.alignment import eye_aligned_crop, mouthless_crop
 from fastface.faces.cache import PixelCache
-from fastface.faces.pose import GENERIC_HEAD, Camera, estimate_yaw
+from fastface.faces.pose import GENERIC_HEAD, estimate_yaw
 
 IMAGE, POINTS = render_head(0)
 
@@ -81,9 +81,9 @@ def test_a_crop_says_which_landmarks_it_needs():
 @pytest.mark.parametrize("yaw", [-50, 0, 20])
 def test_the_camera_fit_recovers_a_known_view(yaw):
     rotation = Rotation.from_euler("yz", [yaw, 12], degrees=True).as_matrix()
-    points = 40 * GENERIC_HEAD @ rotation[:2].T + 80
-    camera = Camera.fit(points)
-    assert_allclose(camera.rotation, rotation, atol=1e-9)
+    points = 40 * GENERIC_HEAD.points @ rotation[:2].T + 80
+    camera = GENERIC_HEAD.camera(points)
+    assert_allclose([*camera.rigid / 40, camera.toward], rotation, atol=1e-9)
     assert (camera.yaw, camera.scale) == pytest.approx((yaw, 40))
     assert estimate_yaw(ff.Face(IMAGE, points[:3])) == pytest.approx(yaw)
 

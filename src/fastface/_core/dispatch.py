@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar, cast
 
 from fastface._core import _cpu, reference
-from fastface._core.arrays import Float32
+from fastface._core.arrays import Array, Float32
 from fastface._core.threads import thread_count
 from fastface.errors import InputError
 
@@ -24,6 +24,18 @@ class Kernels(Hashable, Protocol):
     RadialBasis: type[reference.RadialBasis]
 
     def standardize(self, image: Float32) -> float: ...
+
+    def normalize_patches(
+        self,
+        coefficients: Float32,
+        gains: Float32,
+        weights: Float32,
+        xs: Float32,
+        ys: Float32,
+        softness: float,
+    ) -> Float32: ...
+
+    def quantized_dot(self, rows: Array, vectors: Float32) -> Float32: ...
 
 
 _active: Kernels | None = None

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, overload
 
-from fastface.errors import InputError, InputTypeError
+import numpy as np
+
+from fastface.errors import InputError, InputTypeError, NotEnoughDataError
 from fastface.faces import Face
 
 
@@ -29,6 +31,18 @@ class FaceSet(Sequence[Face]):
         if isinstance(faces, FaceSet):
             return faces
         return cls([faces] if isinstance(faces, Face) else faces)
+
+    @classmethod
+    def of_one_person(cls, faces: Face | Iterable[Face]) -> FaceSet:
+        """`of`, for the faces of one template."""
+        if not isinstance(faces, Iterable) or isinstance(faces, str | bytes | np.ndarray):
+            require_face(faces)
+        found = cls.of(faces)
+        if not found:
+            raise NotEnoughDataError("a template needs at least 1 face, but there are none")
+        if len(found.subjects) > 1:
+            raise InputError(f"a template is of one person, not of {found.subjects}")
+        return found
 
     def __len__(self) -> int:
         return len(self._faces)

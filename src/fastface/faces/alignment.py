@@ -71,6 +71,13 @@ def require_contrast(deviation: float, face: Face) -> None:
         raise face.unusable("the face's part of the image is blank")
 
 
+def require_size(face: Face) -> None:
+    """Refuse a cropped face of too few pixels to show anything."""
+    height, width = face.region().pixels.shape
+    if min(height, width) < 8:
+        raise face.unusable(f"{width}×{height} pixels is too small for a face")
+
+
 def resized(face: Face, shape: tuple[int, int]) -> Float32:
     """A new array of a cropped face at the given (height, width)."""
     pixels = face.region().pixels.astype(np.float32)
@@ -78,11 +85,26 @@ def resized(face: Face, shape: tuple[int, int]) -> Float32:
         return pixels
     import cv2
 
-    if min(pixels.shape) < 8:
-        raise face.unusable(f"{pixels.shape[1]}×{pixels.shape[0]} pixels is too small for a face")
+    require_size(face)
     method = cv2.INTER_AREA if pixels.size > shape[0] * shape[1] else cv2.INTER_LINEAR
     crop: Array = cv2.resize(pixels, shape[::-1], interpolation=method)
     return crop
+
+
+def blurred_part(
+    pixels: Array, box: tuple[float, float, float, float], blur: float
+) -> tuple[Float32, int, int]:
+    """What covers (left, top, right, bottom), blurred for resampling; and its left and top."""
+    import cv2
+
+    margin = 3 * blur + 2
+    left, top = max(0, int(box[0] - margin)), max(0, int(box[1] - margin))
+    right, bottom = max(0, int(box[2] + margin)), max(0, int(box[3] + margin))
+    part: Array = pixels[top:bottom, left:right].astype(np.float32)
+    if blur > 0.3 and part.size:
+        size = 2 * math.ceil(2.5 * blur) + 1
+        part = cv2.GaussianBlur(part, (size, size), blur, borderType=cv2.BORDER_REPLICATE)
+    return part, left, top
 
 
 def _warped(
@@ -97,15 +119,9 @@ def _warped(
     xs, ys = [corner.real for corner in corners], [corner.imag for corner in corners]
     # With the source's own half pixel of blur, this makes half a pixel of the crop.
     blur = 0.5 * math.sqrt(max(abs(pixel) ** 2 - 1, 0))
-    margin = 3 * blur + 2
-    left, top = max(0, int(min(xs) - margin)), max(0, int(min(ys) - margin))
-    part: Array = face.region().pixels[top : int(max(ys) + margin), left : int(max(xs) + margin)]
+    part, left, top = blurred_part(face.region().pixels, (min(xs), min(ys), max(xs), max(ys)), blur)
     if not part.size:
         raise face.unusable("the crop lies off the image")
-    part = part.astype(np.float32)
-    if blur > 0.3:
-        size = 2 * math.ceil(2.5 * blur) + 1
-        part = cv2.GaussianBlur(part, (size, size), blur, borderType=cv2.BORDER_REPLICATE)
     matrix = np.array(
         [[pixel.real, -pixel.imag, origin.real - left], [pixel.imag, pixel.real, origin.imag - top]]
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,35 +11,54 @@ from fastface._core import Float64
 from fastface.faces.face import Face
 from fastface.faces.landmarks import in_eye_frame
 
-# x right, y down and z toward the camera, in units of the distance from the eyes to the mouth.
-GENERIC_HEAD = np.array(
-    [(-0.47, 0, 0), (0.47, 0, 0), (0, 0.55, 0.42), (-0.38, 1, 0.06), (0.38, 1, 0.06)]
-)
-_LEAST_SQUARES = np.linalg.pinv(np.column_stack([GENERIC_HEAD, np.ones(5)]))
+
+class Head:
+    """Where the five landmarks lie on a generic head: `points` is (5, 3).
+
+    x is right, y down and z toward the camera, in units of the distance from the eyes to the mouth.
+    """
+
+    def __init__(self, nose_depth: float) -> None:
+        self.points = np.array(
+            [(-0.47, 0, 0), (0.47, 0, 0), (0, 0.55, nose_depth), (-0.38, 1, 0.06), (0.38, 1, 0.06)]
+        )
+        self._least_squares = np.linalg.pinv(np.column_stack([self.points, np.ones(5)]))
+
+    def camera(self, landmarks: Float64) -> Camera:
+        """The camera nearest to the affine map that best takes this head to five landmarks."""
+        affine = landmarks.T @ self._least_squares.T
+        (a, b, c, _), (d, e, f, _) = affine.tolist()
+        # The polar decomposition, by the closed form of a 2×2 matrix's square root.
+        xx, xy, yy = a * a + b * b + c * c, a * d + b * e + c * f, d * d + e * e + f * f
+        area = math.sqrt(max(xx * yy - xy * xy, 1e-12))
+        scale = math.sqrt(xx + yy + 2 * area) / 2
+        rigid = np.array([[yy + area, -xy], [-xy, xx + area]]) @ affine[:, :3] / (2 * area)
+        toward = (b * f - c * e) / area, (c * d - a * f) / area, (a * e - b * d) / area
+        return Camera(affine, rigid, scale, toward)
 
 
-@dataclass(frozen=True, eq=False)
-class Camera:
-    """A point p of the head appears at `scale * rotation[:2] @ p + origin`."""
+class Camera(NamedTuple):
+    """How a head appears in an image.
 
-    rotation: Float64
+    Attributes:
+        affine: (2, 4), the least-squares map from (x, y, z, 1) on the head to pixels.
+        rigid: (2, 3), the nearest to it that is `scale` times two rows of a rotation.
+        scale: pixels for each unit of the head.
+        toward: the unit vector from the head to the camera.
+    """
+
+    affine: Float64
+    rigid: Float64
     scale: float
-    origin: Float64
-
-    @classmethod
-    def fit(cls, landmarks: Float64) -> Camera:
-        """The camera nearest to the affine map that best takes the head to five landmarks."""
-        affine = (_LEAST_SQUARES @ landmarks).T
-        left, sizes, right = np.linalg.svd(affine[:, :3], full_matrices=False)
-        (a, b, c), (d, e, f) = rows = (left @ right).tolist()
-        rotation = np.array([*rows, (b * f - c * e, c * d - a * f, a * e - b * d)])
-        scale = float(sizes.mean())
-        return cls(rotation, scale, landmarks.mean(0) - scale * rotation[:2] @ GENERIC_HEAD.mean(0))
+    toward: tuple[float, float, float]
 
     @property
     def yaw(self) -> float:
         """Degrees, positive when the nose points to the image's right."""
-        return math.degrees(math.atan2(-self.rotation[2, 0], self.rotation[2, 2]))
+        return math.degrees(math.atan2(-self.toward[0], self.toward[2]))
+
+
+GENERIC_HEAD = Head(nose_depth=0.42)
 
 
 def estimate_yaw(face: Face) -> float:
@@ -48,9 +67,9 @@ def estimate_yaw(face: Face) -> float:
     if points is None or len(points) == 2:
         return 0.0
     if len(points) == 5:
-        return Camera.fit(points).yaw
+        return GENERIC_HEAD.camera(points).yaw
     across, down = in_eye_frame(points)[2]
-    _, nose_down, nose_forward = GENERIC_HEAD[2]
+    _, nose_down, nose_forward = GENERIC_HEAD.points[2]
     return math.degrees(math.asin(max(-1, min(1, across / down * nose_down / nose_forward))))
 
 

@@ -8,6 +8,7 @@ from fastface.matchers.fusion import Fusion
 from fastface.matchers.light_fields import LightFields
 from fastface.matchers.model_files import load_matcher
 from fastface.matchers.monolithic import Eigenfaces, Fisherfaces
+from fastface.matchers.supervector import Supervector
 
 __all__ = [
     "Eigenfaces",
@@ -20,6 +21,7 @@ __all__ = [
     "LightFields",
     "Matcher",
     "PCAFaces",
+    "Supervector",
     "Template",
     "load_matcher",
 ]

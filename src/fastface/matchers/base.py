@@ -41,6 +41,7 @@ class Matcher(ABC):
     """
 
     method: ClassVar[str]
+    averages_scores: ClassVar[bool] = False  # a template of several faces scores their mean score
     training_images_: Array | None = None  # the fingerprints of what `fit` saw
     site_: Any = None  # what `for_site` learnt, which is no part of the model's id
 
@@ -81,6 +82,9 @@ class Matcher(ABC):
         """What `compare` should find in `site_` at a site with these faces, or None."""
         return None
 
+    def require_face_like(self, face: Face, features: Any) -> None:  # noqa: B027 - optional
+        """Raise `face.unusable(...)` if the features show no face. A gallery asks this first."""
+
     # What users call.
 
     def fit(self, faces: Iterable[Face]) -> Self:
@@ -107,14 +111,7 @@ class Matcher(ABC):
         if isinstance(faces, Face):
             features = [self.extract(faces)]
         else:
-            if isinstance(faces, str | bytes | os.PathLike | np.ndarray):
-                require_face(faces)
-            faces = FaceSet.of(faces)
-            if not faces:
-                raise NotEnoughDataError("a template needs at least 1 face, but there are none")
-            if len(faces.subjects) > 1:
-                raise InputError(f"a template is of one person, not of {faces.subjects}")
-            features = each_face(self.extract, faces)
+            features = each_face(self.extract, FaceSet.of_one_person(faces))
         return Template(model_id, self.template_vector(features))
 
     def score(self, template: Template, face: Face) -> float:

@@ -36,28 +36,34 @@ class Subspace:
         return Subspace(self.mean, np.ascontiguousarray(matrix @ self.basis, np.float32))
 
 
+def leading_axes(rows: Array, most: int) -> tuple[Float32, Float64]:
+    """Up to `most` right singular vectors as rows, and their singular values, none tiny."""
+    from scipy.linalg import eigh
+
+    most = min(most, *rows.shape)
+    if min(rows.shape) > _EXACT_UP_TO:
+        from sklearn.utils.extmath import randomized_svd
+
+        _, sizes, basis = randomized_svd(rows, most, random_state=0)
+    else:  # the eigenvectors of the smaller of the two square matrices
+        few_rows = len(rows) <= rows.shape[1]
+        square = (rows @ rows.T if few_rows else rows.T @ rows).astype(np.float64, copy=False)
+        values, vectors = eigh(square, subset_by_index=(len(square) - most, len(square) - 1))
+        sizes, basis = np.sqrt(np.maximum(values[::-1], 1e-30)), vectors[:, ::-1].T
+        basis = basis.astype(rows.dtype) @ rows / sizes[:, None] if few_rows else basis
+    kept = sizes > (1e-3 if rows.dtype == np.float32 else 1e-4) * max(sizes[0], 1)
+    return np.ascontiguousarray(basis[kept], np.float32), sizes[kept].astype(np.float64)
+
+
 def principal_subspace(rows: Float32, most: int) -> tuple[Subspace, Float64]:
     """Up to `most` orthonormal principal components, and the standard deviation along each."""
-    from scipy.linalg import eigh
-    from sklearn.utils.extmath import randomized_svd
-
     if len(rows) < 2:
         raise NotEnoughDataError(f"PCA needs at least 2 faces, but there is {len(rows)}")
     mean = rows.mean(0, dtype=np.float64)
-    centred, most = rows - mean, min(most, len(rows) - 1, rows.shape[1])
-    if min(rows.shape) > _EXACT_UP_TO:
-        _, sizes, basis = randomized_svd(centred, most, random_state=0)
-    else:  # the eigenvectors of the smaller of the two square matrices
-        few_rows = len(rows) <= rows.shape[1]
-        square = centred @ centred.T if few_rows else centred.T @ centred
-        values, vectors = eigh(square, subset_by_index=(len(square) - most, len(square) - 1))
-        sizes, basis = np.sqrt(np.maximum(values[::-1], 1e-30)), vectors[:, ::-1].T
-        basis = basis @ centred / sizes[:, None] if few_rows else basis
-    kept = sizes > 1e-4 * max(sizes[0], 1)
-    if not kept.any():
+    basis, sizes = leading_axes(rows - mean, min(most, len(rows) - 1))
+    if not len(sizes):
         raise NotEnoughDataError("PCA needs at least 2 different faces, but these are all alike")
-    subspace = Subspace(mean.astype(np.float32), np.ascontiguousarray(basis[kept], np.float32))
-    return subspace, sizes[kept] / np.sqrt(len(rows) - 1)
+    return Subspace(mean.astype(np.float32), basis), sizes / np.sqrt(len(rows) - 1)
 
 
 def whitened_subspace(rows: Float32, most: int) -> Subspace:

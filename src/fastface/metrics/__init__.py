@@ -1,6 +1,6 @@
 """Error rates of verification. A claim is accepted when its score is at least the threshold."""
 
-from fastface.metrics.intervals import confidence_interval
+from fastface.metrics.intervals import confidence_interval, threshold_bound
 from fastface.metrics.rates import (
     Curve,
     det_curve,
@@ -25,5 +25,6 @@ __all__ = [
     "rank_k_accuracy",
     "read_scores",
     "roc_curve",
+    "threshold_bound",
     "write_scores",
 ]

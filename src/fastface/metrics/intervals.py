@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 
 import numpy as np
@@ -37,8 +37,7 @@ def confidence_interval(
     rng = np.random.default_rng(seed)
     resamplers = [_Resampler(one, subjects, rng) for one in sets]
     values = []
-    for _ in range(checks.whole_number(n_resamples, "n_resamples")):
-        times = np.bincount(rng.integers(len(subjects), size=len(subjects)), None, len(subjects))
+    for times in _draws(len(subjects), n_resamples, rng):
         curves = [curve for each in resamplers if (curve := each.curve(times))]
         if curves:
             values.append(np.mean([statistic(curve) for curve in curves]))
@@ -46,6 +45,40 @@ def confidence_interval(
         raise NotEnoughDataError("no resample had both kinds of trial; more people are needed")
     low, high = np.quantile(values, [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)
+
+
+def threshold_bound(
+    trials: Trials,
+    false_accept_rate: float,
+    confidence: float = 0.9,
+    *,
+    n_resamples: int = 500,
+    seed: int = 0,
+) -> float:
+    """A threshold that keeps within a false-accept rate in that share of resamples of the people.
+
+    It reads the impostor trials alone, and is at most just above their highest score.
+    """
+    rate = checks.real_number(false_accept_rate, "false_accept_rate", 0, 1)
+    if trials.is_genuine.all():
+        raise NotEnoughDataError("a threshold needs the trials of at least 2 people")
+    rng = np.random.default_rng(seed)
+    chosen, weights = _thinned(trials.scores, ~trials.is_genuine, -1, rng)
+    chosen, weights = chosen[::-1], weights[::-1]
+    claimed, real = (people[chosen].astype(np.intp) for people in trials.people())
+    places = []
+    for times in _draws(len(trials.subjects), n_resamples, rng):
+        accepted = np.cumsum(weights * times[claimed] * times[real])
+        total = accepted[-1]
+        places.append(np.searchsorted(accepted, rate * total, "right") if total else 0)
+    place = int(np.quantile(places, 1 - checks.real_number(confidence, "confidence", 0, 1)))
+    return float(np.nextafter(trials.scores[chosen[min(place, len(chosen) - 1)]], np.inf))
+
+
+def _draws(n_people: int, n_resamples: int, rng: np.random.Generator) -> Iterator[Array]:
+    """How often each person is drawn, in each resample."""
+    for _ in range(checks.whole_number(n_resamples, "n_resamples")):
+        yield np.bincount(rng.integers(n_people, size=n_people), None, n_people)
 
 
 class _Resampler:

@@ -65,6 +65,24 @@ OP vf vmin(vf a, vf b) { return vminq_f32(a, b); }
 OP vf vsqrt(vf a) { return vsqrtq_f32(a); }
 #endif
 
+/* LANES signed bytes, as floats. */
+OP vf load_bytes(const signed char *p) {
+#if defined(__AVX512F__)
+    return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)p)));
+#elif defined(__AVX2__)
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)p)));
+#else
+    int32_t four;
+    memcpy(&four, p, 4);
+#if defined(__SSE2__)
+    __m128i twice = _mm_unpacklo_epi8(_mm_cvtsi32_si128(four), _mm_cvtsi32_si128(four));
+    return _mm_cvtepi32_ps(_mm_srai_epi32(_mm_unpacklo_epi16(twice, twice), 24));
+#else
+    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(four))))));
+#endif
+#endif
+}
+
 /* lanes_at_least: bit i is set where a[i] >= b[i].
  * load_first, store_first: touch the first n <= LANES floats only; the rest load as zero.
  * fraction, scale_by_whole: x - round(x), and v * 2 ** (x - fraction). */

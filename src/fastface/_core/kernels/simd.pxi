@@ -16,6 +16,7 @@ cdef extern from "simd.h" nogil:
     vf from_bits(vu v)
     vf load(const float* p)
     vf load_first(const float* p, int n)
+    vf load_bytes(const signed char* p)
     void store(float* p, vf v)
     void store_first(float* p, vf v, int n)
     vf zip_low(vf a, vf b)

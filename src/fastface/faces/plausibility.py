@@ -1,0 +1,27 @@
+"""A check, for any matcher, that a face's pixels are a picture of something."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fastface.faces.face import Face
+
+_GRID = 32
+_LEAST_CORRELATION = 0.3  # between neighbours on the grid: noise has none
+
+
+def require_structure(face: Face) -> None:
+    """Refuse noise, which scores at random and would sometimes pass any threshold."""
+    region = face.region()
+    pixels = region.pixels
+    if region.landmarks is not None:
+        (left, top), (right, low), *_ = region.landmarks.tolist()
+        reach = max(right - left, min(pixels.shape) / 5, 8)
+        x, y = (left + right) / 2, (top + low) / 2 + reach / 2
+        rows = slice(max(0, int(y - reach)), int(y + reach))
+        pixels = pixels[rows, max(0, int(x - reach)) : int(x + reach)]
+    step = max(1, min(pixels.shape) // _GRID)
+    values = pixels[::step, ::step].astype(np.float32).ravel()
+    values -= np.add.reduce(values) / max(len(values), 1)
+    if not values[1:].dot(values[:-1]) > _LEAST_CORRELATION * values.dot(values):
+        raise face.unusable("the face's part of the image is noise or blank")

@@ -1,0 +1,98 @@
+"""Every template in one matrix, which follows the file by reading only what has changed."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fastface._core import Array, Float64
+from fastface.gallery.database import Database
+from fastface.gallery.decisions import Candidate
+from fastface.gallery.records import Entry, Records
+
+
+class Index:
+    """The entries' vectors as dense rows, in no particular order."""
+
+    def __init__(self) -> None:
+        self._revision = 0
+        self._vectors: Array = np.empty((0, 0))
+        self._people, self._weights = np.empty(0, np.intp), np.empty(0)
+        self._slots: list[int] = []  # of each row
+        self._rows: dict[int, int] = {}  # of each slot
+        self._names: dict[int, str] = {}  # of each person
+
+    @property
+    def n_people(self) -> int:
+        """How many are enrolled."""
+        return len(self._names)
+
+    @property
+    def vectors(self) -> Array:
+        """(entries, length)."""
+        return self._vectors[: len(self._slots)]
+
+    def refresh(self, database: Database, records: Records) -> None:
+        """Catch up with the file."""
+        with database.transaction() as connection:
+            revision = records.revisions()[0]
+            if revision != self._revision:
+                ((n_slots,),) = database.query("SELECT coalesce(max(slot), 0) FROM slots")
+                if n_slots > database.path.stat().st_size:
+                    raise database.damaged("it lists more slots than it could hold")
+                for slot, entry in records.changes(connection, self._revision):
+                    self._drop(slot)
+                    if entry:
+                        self._append(entry, n_slots, database)
+                self._revision = revision
+
+    def best(self, scores: Array, k: int) -> list[Candidate]:
+        """The `k` best people, given each row's score."""
+        people = self._people[: len(scores)]
+        if len(scores) > len(self._names):
+            weights = self._weights[: len(scores)]
+            totals, faces = np.bincount(people, weights * scores), np.bincount(people, weights)
+            people = np.flatnonzero(faces)
+            scores = totals[people] / faces[people]
+        top = np.argpartition(scores, -k)[-k:] if k < len(scores) else np.arange(len(scores))
+        found = zip(people[top].tolist(), scores[top].tolist(), strict=True)
+        candidates = [Candidate(self._names[person], score) for person, score in found]
+        return sorted(candidates, key=lambda candidate: (-candidate.score, candidate.name))
+
+    def _append(self, entry: Entry, n_slots: int, database: Database) -> None:
+        row, vector = len(self._slots), entry.vector
+        if row == len(self._vectors):
+            size = 2 * max(n_slots, row) + 64  # memory that is never written costs nothing
+            grown = np.empty((size, len(vector)), vector.dtype)
+            if row:
+                grown[:row] = self._vectors
+            self._vectors = grown
+            self._people = np.resize(self._people, size)
+            self._weights = np.resize(self._weights, size)
+        if len(vector) != self._vectors.shape[1]:
+            raise database.damaged(f"slot {entry.slot} is not like the others")
+        self._vectors[row] = vector
+        self._people[row], self._weights[row] = entry.person, entry.n_faces
+        self._rows[entry.slot] = row
+        self._slots.append(entry.slot)
+        if entry.person == entry.slot:
+            self._names[entry.person] = entry.name
+
+    def _drop(self, slot: int) -> None:
+        """Move the last row into this slot's."""
+        row = self._rows.pop(slot, None)
+        if row is None:
+            return
+        self._names.pop(slot, None)
+        moved, last = self._slots.pop(), len(self._slots)
+        for array in (self._vectors, self._people, self._weights):
+            array[row] = array[last]
+            array[last] = 0
+        if row != last:
+            self._slots[row], self._rows[moved] = moved, row
+
+
+def mean_score(scores: Float64, entries: list[Entry]) -> float:
+    """One person's score: the mean over their enrolments, weighted by their numbers of faces."""
+    if len(entries) == 1:
+        return float(scores[0])
+    return float(np.average(scores, weights=[entry.n_faces for entry in entries]))

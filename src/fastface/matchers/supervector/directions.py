@@ -1,0 +1,62 @@
+"""Vectors kept as signed bytes, and the shrinking of directions along which a person varies."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fastface._core import Array, Float32, kernels
+from fastface.matchers.encoding import storable
+from fastface.matchers.subspace import leading_axes
+
+
+def quantized(vectors: Array) -> Array:
+    """(n, dims + 4) int8: each vector as bytes, then the float32 that scales them back."""
+    scales = (np.abs(vectors).max(1, keepdims=True, initial=1e-30) / 127).astype(np.float32)
+    return np.hstack([np.rint(vectors / scales).astype(np.int8), scales.view(np.int8)])
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Directions:
+    """The symmetric matrix `axes.T @ diag(weights) @ axes`, with quantised orthonormal axes."""
+
+    axes: Array
+    weights: Float32
+
+    @classmethod
+    def of_variance(cls, rows: Float32, most: int) -> Directions:
+        """The leading part of the rows' mean outer product."""
+        axes, sizes = leading_axes(rows, most)
+        return cls(quantized(axes), (sizes**2 / len(rows)).astype(np.float32))
+
+    def shrinking(self, floor: float, power: float) -> Directions:
+        """What to subtract so as to scale each axis by (floor / (floor + its weight)) ** power."""
+        kept = (floor / (floor + self.weights)) ** power
+        return Directions(self.axes, (1 - kept).astype(np.float32))
+
+    def energies(self, vectors: Float32) -> Float32:
+        """v' M v for each row of (n, dims)."""
+        result: Float32 = self.weights @ kernels().quantized_dot(self.axes, vectors) ** 2
+        return result
+
+    def removed_from(self, vectors: Float32) -> Float32:
+        """v - M v for each row of (n, dims)."""
+        dot = kernels().quantized_dot
+        along = np.ascontiguousarray(dot(self.axes, vectors).T * self._back_weights)
+        result: Float32 = vectors - dot(self._transposed, along).T
+        return np.ascontiguousarray(result)
+
+    @cached_property
+    def _back_weights(self) -> Float32:
+        scaled: Float32 = self.weights * self.axes[:, -4:].copy().view(np.float32)[:, 0]
+        return scaled
+
+    @cached_property
+    def _transposed(self) -> Array:
+        """The same bytes with a row for each dimension. The scales are in `_back_weights`."""
+        rows = np.empty((self.axes.shape[1] - 4, len(self.axes) + 4), np.int8)
+        rows[:, :-4], rows[:, -4:] = self.axes[:, :-4].T, np.ones(1, np.float32).view(np.int8)
+        return rows
