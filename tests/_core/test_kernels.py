@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.ndimage import map_coordinates
 
 import fastface as ff
 from fastface._core import kernels, reference
@@ -68,6 +69,16 @@ def test_statistics(build, problem, weighted, hard, moved):
         assert_allclose(got, wanted, rtol=1e-4, atol=1e-3)
 
 
+@given(problems())
+def test_statistics_within_spans_of_components(build, problem):
+    model, X = problem
+    ends = np.random.default_rng(0).integers(0, len(model[0]), (len(X) // 64 + 1, 2))
+    arguments = X, None, False, None, (np.sort(ends) + np.array([0, 1])).astype("i4")
+    fast, exact = twins(build, "Gaussians", *model)
+    for got, wanted in zip(fast.statistics(*arguments), exact.statistics(*arguments), strict=True):
+        assert_allclose(got, wanted, rtol=1e-4, atol=1e-3)
+
+
 @given(problems(), st.sampled_from([1.0, 10.0]), st.integers(1, 3), st.booleans())
 def test_adaptation(build, problem, relevance, max_iter, early_stop):
     model, X = problem
@@ -106,6 +117,17 @@ def test_standardize(build, seed, height, width):
     assert_allclose(image, twin, atol=1e-4)
 
 
+@given(seeds, sizes, sizes, lengths)
+def test_sample_surface(build, seed, height, width, n):
+    rng = np.random.default_rng(seed)
+    image, surface = (rng.random(shape, "f4") for shape in ((height, width), (3, n)))
+    matrix = rng.uniform(-0.4, 0.8, (2, 4)) * [[width], [height]]
+    got, wanted = twins(build, "sample_surface", image, matrix, surface)
+    assert_allclose(got, wanted, atol=1e-4)
+    points = matrix[:, :3] @ surface + matrix[:, 3:]
+    assert_allclose(wanted, map_coordinates(image, points[::-1], order=1, mode="nearest"), 1e-5)
+
+
 @given(seeds, sizes, sizes, sizes)
 def test_normalize_patches(build, seed, rows, columns, dims):
     rng = np.random.default_rng(seed)
@@ -121,7 +143,12 @@ def test_quantized_dot(build, seed, n, dims, n_vectors):
     scales = rng.uniform(0, 0.01, (n, 1)).astype("f4")
     rows = np.hstack([rng.integers(-128, 128, (n, dims), "i1"), scales.view("i1")])
     vectors = rng.normal(size=(n_vectors, dims)).astype("f4")
-    assert_allclose(*twins(build, "quantized_dot", rows, vectors), atol=2e-4)
+    assert_allclose(*twins(build, "quantized_dot", rows, vectors), atol=3e-4 * dims**0.5)
+
+
+def test_quantized_dot_does_not_overflow(every_kernel):
+    rows = np.hstack([np.full((5, 40_000), -128, "i1"), np.ones((5, 1), "f4").view("i1")])
+    assert_allclose(kernels().quantized_dot(rows, np.ones((5, 40_000), "f4")), -5_120_000, 1e-5)
 
 
 @given(seeds, lengths, st.integers(1, 9), sizes, st.sampled_from([0.01, 1.0, 50.0]))

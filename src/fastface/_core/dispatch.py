@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any, Generic, Protocol, TypeVar, cast
 
 from fastface._core import _cpu, reference
-from fastface._core.arrays import Array, Float32
+from fastface._core.arrays import Array, Float32, Float64
 from fastface._core.threads import thread_count
 from fastface.errors import InputError
 
@@ -34,6 +34,8 @@ class Kernels(Hashable, Protocol):
         ys: Float32,
         softness: float,
     ) -> Float32: ...
+
+    def sample_surface(self, image: Float32, matrix: Float64, surface: Float32) -> Float32: ...
 
     def quantized_dot(self, rows: Array, vectors: Float32) -> Float32: ...
 

@@ -6,15 +6,15 @@ import click
 
 import fastface as ff
 from fastface.cli import options
-from fastface.cli.printing import show
+from fastface.cli.printing import progress_bars, show
 
 
 @click.command("demo")
 @options.json_output
 def demo_command(as_json: bool) -> None:
     """Train, enrol and score on rendered heads, offline."""
-    matchers = {"free-parts": ff.FreeParts()}
-    evaluation = ff.evaluate(matchers, ff.synthetic_faces(24), splits=1)
+    matchers = {"free-parts": ff.FreeParts(), "supervector": ff.Supervector()}
+    evaluation = ff.evaluate(matchers, ff.synthetic_faces(20), splits=1)
     note = "These faces are synthetic, so the rates say nothing about accuracy on real ones."
     text = (
         f"fastface {ff.__version__} on the {ff.info()['kernels']} kernels\n"
@@ -35,3 +35,17 @@ def info_command(as_json: bool) -> None:
         for name, value in facts.items()
     ]
     show("\n".join(lines), facts, as_json)
+
+
+@click.command("bench")
+@click.option("-k", "word", default="", metavar="WORD", help="Only the jobs whose name has this.")
+@click.option("--seconds", default=0.2, show_default=True, help="How long to time each job for.")
+@options.json_output
+def bench_command(word: str, seconds: float, as_json: bool) -> None:
+    """Time the compiled kernels beside their NumPy reference."""
+    from fastface.evaluation.timing import against_reference, timing_table
+
+    with progress_bars() as progress:
+        results = against_reference(word, seconds, progress)
+    data = {**ff.info(), "jobs": [result.to_dict() for result in results]}
+    show(str(timing_table(results)), data, as_json)

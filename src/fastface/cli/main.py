@@ -19,7 +19,16 @@ _COMMANDS = {
     "demo": "about",
     "evaluate": "evaluate",
     "train": "models",
+    "score": "models",
+    "enroll": "galleries",
+    "calibrate": "galleries",
+    "verify": "decisions",
+    "identify": "decisions",
+    "search": "decisions",
+    "list": "galleries",
+    "remove": "galleries",
     "info": "about",
+    "bench": "about",
 }
 ERROR = 2
 

@@ -10,7 +10,7 @@ import click
 import fastface as ff
 from fastface.cli import options
 from fastface.cli.printing import left_out, left_out_data, progress_bars, show
-from fastface.evaluation.protocols import matching
+from fastface.datasets.face_set import matching
 from fastface.faces.face import Choice
 from fastface.matchers.batches import Failure, usable
 from fastface.matchers.naming import make_matchers
@@ -62,3 +62,27 @@ def train_command(
         **left_out_data(failures, faces.skipped),
     }
     show("\n".join(lines), data, as_json)
+
+
+@click.command("score")
+@click.argument("images", metavar="IMAGE IMAGE", nargs=2, type=options.PATH)
+@click.option("--model", default="pretrained", metavar="FILE", help="[default: pretrained]")
+@options.locating
+@options.plugins
+@options.json_output
+def score_command(
+    images: tuple[Path, Path], model: str, cropped: bool, face: Choice, as_json: bool
+) -> None:
+    """Score how alike the faces in two images are."""
+    matcher = options.open_model(model)
+    first, second = (options.open_face(image, cropped, face) for image in images)
+    score = matcher.score(matcher.enroll(first), second)
+    note = (
+        "Higher means more alike. This number is no verdict: what it means depends on the cameras. "
+        "For a yes or no, calibrate a gallery and use fastface verify."
+    )
+    show(
+        f"{score:.4f}\n{note}",
+        {"score": score, "model_id": matcher.model_id, "note": note},
+        as_json,
+    )

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 import click
 
 from fastface.errors import ExistingFileError, InputError, MissingFileError
-from fastface.matchers import Matcher, load_matcher
+from fastface.faces.face import Choice, Face
+from fastface.matchers import Matcher, Supervector, load_matcher
 from fastface.matchers.naming import import_plugin, method_names
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -43,6 +44,7 @@ def label_filter(name: str, text: str) -> Callable[[Command], Command]:
     return click.option(name, multiple=True, metavar="LABEL=A,B", callback=parse, help=text)
 
 
+gallery = click.argument("path", metavar="GALLERY", type=PATH)
 json_output = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 plugins = click.option(
@@ -93,12 +95,17 @@ methods = together(
     plugins,
 )
 
-DEFAULT_METHOD = "free-parts"
+DEFAULT_METHOD = "supervector"
 
 
 def open_model(name: str) -> Matcher:
     """The fitted model that `--model` names."""
-    return load_matcher(name)
+    return Supervector.pretrained() if name == "pretrained" else load_matcher(name)
+
+
+def open_face(path: Path, cropped: bool, face: Choice) -> Face:
+    """The face in one image, as the `locating` options say."""
+    return Face.cropped(path) if cropped else Face.detect(path, face=face)
 
 
 def check_output(path: Path, start: bytes, kind: str) -> None:

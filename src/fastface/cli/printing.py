@@ -12,12 +12,13 @@ from typing import Any
 
 import click
 
+from fastface._words import counted
 from fastface.matchers.batches import Failure, Progress
 
 
 def printable(text: str) -> str:
     """Text without the characters that could steer a terminal, or that cannot be encoded."""
-    text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
+    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
@@ -32,9 +33,10 @@ def show(text: str, data: Any, as_json: bool) -> None:
 
 def left_out(failures: Sequence[Failure], skipped: Sequence[Path]) -> list[str]:
     """Lines that count the stray files, and list each face that could not be used."""
-    lines = [f"{len(skipped):,} other files were skipped"] if skipped else []
+    lines = [f"skipped {counted(len(skipped), 'other file')}"] if skipped else []
     if failures:
-        lines += [f"{len(failures):,} faces could not be used:", *(f"  {f}" for f in failures)]
+        lines += [f"{counted(len(failures), 'face')} could not be used:"]
+        lines += [f"  {failure}" for failure in failures]
     return lines
 
 

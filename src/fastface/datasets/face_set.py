@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, overload
 
@@ -110,6 +110,18 @@ class FaceSet(Sequence[Face]):
         form = str if key == "subject" else _comparable
         accepted = {form(value) for value in (values if several else [values])}
         return lambda face: form(face.label(key)) in accepted
+
+
+def matching(faces: FaceSet, wanted: Mapping[str, Any], role: str) -> FaceSet:
+    """`faces.where(**wanted)`, which must not be empty."""
+    found = faces.where(**wanted)
+    if wanted and not found:
+        known = "; ".join(
+            f"{label} is {', '.join(map(str, faces.values(label)[:12])) or 'never given'}"
+            for label in wanted
+        )
+        raise InputError(f"no face matches {role} {dict(wanted)}: {known}")
+    return found
 
 
 def require_face(face: object) -> None:

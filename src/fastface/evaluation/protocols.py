@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from fastface._core import checks
 from fastface.datasets import FaceSet
+from fastface.datasets.face_set import matching
 from fastface.datasets.splits import shuffled, split
-from fastface.errors import InputError, InputTypeError, NotEnoughDataError
+from fastface.errors import InputTypeError, NotEnoughDataError
 from fastface.faces import Face
 
 Filter = Mapping[str, Any]
@@ -84,18 +85,6 @@ class Protocol:
         if not self.enroll:
             enrolments = [[min(own, key=lambda face: abs(face.pose or 0))] for own in enrolments]
         return enrolments, probes.without(face for own in enrolments for face in own)
-
-
-def matching(faces: FaceSet, wanted: Filter, role: str) -> FaceSet:
-    """`faces.where(**wanted)`, which must not be empty."""
-    found = faces.where(**wanted)
-    if wanted and not found:
-        known = "; ".join(
-            f"{label} is {', '.join(map(str, faces.values(label)[:12])) or 'never given'}"
-            for label in wanted
-        )
-        raise InputError(f"no face matches {role} {dict(wanted)}: {known}")
-    return found
 
 
 # The protocols by which the docs measure the public sets.

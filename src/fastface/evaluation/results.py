@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from fastface._files import replacing
+from fastface._words import counted
 from fastface.datasets import FaceSet
 from fastface.errors import InputError, file_errors
 from fastface.evaluation.protocols import Split
@@ -158,8 +159,8 @@ class Evaluation:
             + f", mean over {len(self.splits)} splits" * several,
             f"{len(trials.genuine):,} genuine and {len(trials.impostor):,} impostor trials"
             + " in the first split" * several,
-            f"{len(self.failures):,} faces could not be used"
-            + f"; {len(self.skipped):,} other files were skipped" * bool(self.skipped),
+            f"{counted(len(self.failures), 'face')} could not be used"
+            + f"; skipped {counted(len(self.skipped), 'other file')}" * bool(self.skipped),
         ]
 
     def tables(self) -> list[Table]:

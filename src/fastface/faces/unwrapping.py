@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastface._core import Array, Float32, Float64
+from fastface._core import Array, Float32, Float64, kernels
 from fastface.faces.alignment import blurred_part
 from fastface.faces.pose import Head
 from fastface.faces.region import Region
@@ -45,10 +45,12 @@ def nose_profile(x: Array, y: Array, tip: float = 0.55) -> Float64:
 def _surface() -> Float32:
     x, y = _RADIUS * np.sin(ARCS / _RADIUS), HEIGHTS[:, None]
     z = _FRONT + _FLATTENING * _RADIUS * (np.cos(ARCS / _RADIUS) - 1) + _RIDGE * nose_profile(x, y)
-    return np.array(np.broadcast_arrays(x, y, z, 1), np.float32).reshape(4, -1)
+    return np.array(np.broadcast_arrays(x, y, z), np.float32).reshape(3, -1)
 
 
 _SURFACE = _surface()
+# Points on the top and bottom edges, whose box in an image is that of the whole surface.
+_OUTLINE = np.vstack([_SURFACE.reshape(3, *SHAPE)[:, [0, -1], ::7].reshape(3, -1), np.ones(20)])
 _CENTRE = HEAD.points.mean(0)
 
 
@@ -71,23 +73,23 @@ def with_landmarks(region: Region) -> tuple[Array, Float64]:
 
 def unwrap(region: Region) -> Unwrapped:
     """Project the cylinder into the image, and sample it there."""
-    import cv2
-
     pixels, landmarks = with_landmarks(region)
     camera = HEAD.camera(landmarks)
     matrix = camera.affine.copy()
     change = (1 - _AFFINE_SHARE) * (camera.rigid - matrix[:, :3])
     matrix[:, :3] += change
     matrix[:, 3] -= change @ _CENTRE
-    points = matrix.astype(np.float32) @ _SURFACE
-    (left, top), (right, bottom) = points.min(1).tolist(), points.max(1).tolist()
-    xs, ys = points.reshape(2, *SHAPE)
+    xs, ys = (matrix @ _OUTLINE).tolist()
+    left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
     height, width = pixels.shape
     inside = None
     if min(left, top) < -0.5 or right > width or bottom > height:
-        inside = (xs >= -0.5) & (xs <= width) & (ys >= -0.5) & (ys <= height)
+        points = matrix[:, :3] @ _SURFACE + matrix[:, 3:]
+        within = (points >= -0.5) & (points <= [[width], [height]])
+        inside = (within[0] & within[1]).reshape(SHAPE)
     blur = _BLUR * math.sqrt(max((camera.scale / PIXELS_PER_UNIT) ** 2 - 1, 0))
     box = min(left, width - 1), min(top, height - 1), max(right, 1), max(bottom, 1)
     part, x, y = blurred_part(pixels, box, blur)
-    grid: Array = cv2.remap(part, xs - x, ys - y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return Unwrapped(grid, inside, camera.toward)
+    matrix[:, 3] -= x, y
+    grid = kernels().sample_surface(part, matrix, _SURFACE)
+    return Unwrapped(grid.reshape(SHAPE), inside, camera.toward)

@@ -16,7 +16,7 @@ from fastface.errors import NotEnoughDataError
 from fastface.faces import Face
 from fastface.gallery.decisions import TAIL_REACH, Calibration, lowest_rate, people_needed
 from fastface.matchers import Matcher
-from fastface.matchers.batches import Progress, each_face
+from fastface.matchers.batches import Failure, Progress, each_face
 from fastface.metrics import Trials, threshold_bound
 
 LEAST_PEOPLE = 4
@@ -41,6 +41,7 @@ class _Templates:
 def calibrate(
     matcher: Matcher,
     faces: FaceSet,
+    failures: Sequence[Failure],
     enrolled: Sequence[tuple[str, Array]],
     enrolled_images: set[int],
     rates: tuple[float, float],
@@ -49,7 +50,8 @@ def calibrate(
     """The matcher for this site, and its thresholds for the rates of `verify` and `identify`."""
     rate, identify_rate = rates
     people, left_out = _fresh(faces, matcher, enrolled_images)
-    _require_support(len(people), rate, left_out)
+    unusable = {f"unusable, as {failures[0]}": len(failures)} if failures else {}
+    _require_support(len(people), rate, left_out | unusable)
     site = _bounded(people)
     kinds = _templates(matcher, site, enrolled)
     tuned = matcher.for_site(site) if len(people) >= LEAST_TO_TUNE else matcher
@@ -73,6 +75,7 @@ def calibrate(
         n_people=n_people,
         n_faces=len(site),
         n_left_out=sum(left_out.values()),
+        n_unusable=len(failures),
         tuned=tuned is not matcher,
     )
 

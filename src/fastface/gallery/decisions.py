@@ -67,6 +67,7 @@ class Calibration:
         n_people: whose faces the calibration used.
         n_faces: how many.
         n_left_out: the duplicates, enrolled images and training images that it did not use.
+        n_unusable: the images in which no usable face was found.
         tuned: the matcher was tuned to the site.
     """
 
@@ -80,6 +81,7 @@ class Calibration:
     n_people: int = 0
     n_faces: int = 0
     n_left_out: int = 0
+    n_unusable: int = 0
     tuned: bool = False
 
     @property
@@ -113,7 +115,8 @@ class Calibration:
             [
                 f"calibrated on {self.n_faces:,} faces of {self.n_people:,} people"
                 + ", and tuned to them" * self.tuned
-                + f"; {self.n_left_out:,} images were left out" * bool(self.n_left_out),
+                + f"; {self.n_left_out:,} known images were left out" * bool(self.n_left_out)
+                + f"; {self.n_unusable:,} were unusable" * bool(self.n_unusable),
                 f"verify: threshold {self.threshold:.4g}, for at most "
                 f"{100 * self.false_accept_rate:g}% false accepts; "
                 f"expect {self.false_reject_rate:.1%} false rejects",

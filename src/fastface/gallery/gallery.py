@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -26,7 +27,9 @@ from fastface.gallery.decisions import Calibration, Candidate, Decision, Enrolme
 from fastface.gallery.index import Index, mean_score
 from fastface.gallery.records import Records, checked_name
 from fastface.matchers import Matcher, Supervector, model_files
-from fastface.matchers.batches import Failure, Progress, attempt, each_face, in_batches
+from fastface.matchers.batches import Failure, Progress, attempt, each_face, in_batches, usable
+
+log = logging.getLogger(__name__)
 
 _ENROLLED_TO_CALIBRATE = 500
 
@@ -194,7 +197,10 @@ class Gallery:
         rate = checks.real_number(false_accept_rate, "false_accept_rate", 1e-12, 0.5)
         identify_rate = rate if identify_rate is None else identify_rate
         rates = rate, checks.real_number(identify_rate, "identify_rate", 1e-12, 0.5)
-        faces = FaceSet.of(site_faces)
+        given, failures = FaceSet.of(site_faces), list[Failure]()
+        faces = FaceSet(usable(self._features, given, failures, progress))
+        for failure in failures:
+            log.warning("left out of the calibration: %s", failure)
         with self._database.transaction():
             present = set(faces.subjects)
             names = sorted(self.names, key=lambda name: name not in present)
@@ -205,7 +211,7 @@ class Gallery:
             ]
             images = self._records.fingerprints()
         base = self.matcher.with_site(None)
-        matcher, calibration = calibrate(base, faces, enrolled, images, rates, progress)
+        matcher, calibration = calibrate(base, faces, failures, enrolled, images, rates, progress)
         self._write_settings(matcher, calibration)
         return calibration
 

@@ -88,7 +88,7 @@ cdef int run_adaptation(
     cdef Parameters sums = parameters_at(proposal + size, world)
     cdef Model model = world[0], parents = world[0]
     cdef StatisticsJob job = StatisticsJob(
-        world, samples, NULL, False, sums.weights, sums.means, sums.variances, 0
+        world, samples, NULL, False, NULL, sums.weights, sums.means, sums.variances, 0
     )
     cdef int iteration
     place_model(&model, memory.data)

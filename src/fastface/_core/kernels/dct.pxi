@@ -117,14 +117,9 @@ cdef void deal(const DctJob* job, const float* row, float* line) noexcept nogil:
                 line[phase * job.phase_length + i] = row[i * step + phase]
 
 
-cdef bint all_moderate(const float* pixels, Py_ssize_t n) noexcept nogil:
+cdef inline bint all_moderate(const float* pixels, Py_ssize_t n) noexcept nogil:
     """Is every pixel a number, and too small to make a coefficient overflow?"""
-    cdef const uint32_t* bits = <const uint32_t*>pixels
-    cdef uint32_t largest = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        largest = max(largest, bits[i] & <uint32_t>0x7fffffff)
-    return largest < <uint32_t>0x71800000  # 2 ** 100
+    return largest_bits(pixels, n) < <uint32_t>0x71800000  # 2 ** 100
 
 
 cdef inline Py_ssize_t dct_floats(const DctJob* job) noexcept nogil:

@@ -83,7 +83,10 @@ cdef class Gaussians:
                 component(model, k)[2 * model.width + d] = <float>(origins[k, d] - model.centre[d])
         return memory
 
-    def statistics(self, X, const float[::1] weights, bint hard, origins=None):
+    def statistics(
+        self, X, const float[::1] weights, bint hard, origins=None, const int[:, ::1] spans=None,
+    ):
+        cdef Py_ssize_t i
         cdef Model model = self.model
         _memory = None if origins is None else self.move_origins(&model, origins)
         cdef Samples samples = self.samples(X)
@@ -92,10 +95,15 @@ cdef class Gaussians:
         cdef double[::1] out = values
         cdef Parameters sums = parameters_at(&out[0], &self.model)
         cdef StatisticsJob job = StatisticsJob(
-            &model, samples, NULL, hard, sums.weights, sums.means, sums.variances, 0
+            &model, samples, NULL, hard, NULL, sums.weights, sums.means, sums.variances, 0
         )
         if weights is not None:
             job.weights = &weights[0]
+        if spans is not None:
+            require(spans.shape[0] * BLOCK >= samples.n and spans.shape[1] == 2, "the spans' shape")
+            for i in range(spans.shape[0]):
+                require(0 <= spans[i, 0] < spans[i, 1] <= model.n_components, "a span's ends")
+            job.spans = &spans[0, 0]
         run_statistics(&job)
         return (*self.split(values), job.log_likelihood)
 

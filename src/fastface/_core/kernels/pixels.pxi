@@ -1,4 +1,4 @@
-# Zero mean and unit variance for a crop.
+# Making a crop: resampling along a surface, and zero mean and unit variance.
 
 
 cdef double sum_powers(
@@ -34,3 +34,42 @@ def standardize(float[:, ::1] image):
         for i in range(n):
             values[i] = (values[i] - mean) * scale
     return deviation
+
+
+cdef inline vf project_points(
+    const double* row, const float* surface, Py_ssize_t n, int lanes, float limit,
+) noexcept nogil:
+    """One coordinate in the image of some of n points, held between 0 and `limit`."""
+    cdef vf place = splat(<float>row[3])
+    cdef int axis
+    for axis in range(3):
+        place += splat(<float>row[axis]) * load_first(surface + axis * n, lanes)
+    return vmin(where_above(place, splat(0), place), splat(limit))  # NaN becomes 0
+
+
+def sample_surface(
+    const float[:, ::1] image, const double[:, ::1] matrix, const float[:, ::1] surface,
+):
+    cdef Py_ssize_t first, n = surface.shape[1], height = image.shape[0], width = image.shape[1]
+    require(0 < height < 1 << 24 and 0 < width < 1 << 24, "the image's size")
+    require(matrix.shape[0] == 2 and matrix.shape[1] == 4 and surface.shape[0] == 3, "the map")
+    result = empty(n, FLOAT32)
+    cdef float[::1] out = result
+    cdef float xs[MOST_LANES]
+    cdef float ys[MOST_LANES]
+    cdef const float* corner
+    cdef float upper, lower
+    cdef Py_ssize_t x, y, right, down
+    cdef int i, lanes
+    with nogil:
+        for first from 0 <= first < n by LANES:
+            lanes = lanes_left(n - first)
+            store(xs, project_points(&matrix[0, 0], &surface[0, first], n, lanes, width - 1))
+            store(ys, project_points(&matrix[1, 0], &surface[0, first], n, lanes, height - 1))
+            for i in range(lanes):
+                x, y = <Py_ssize_t>xs[i], <Py_ssize_t>ys[i]
+                corner, right, down = &image[y, x], x < width - 1, width * (y < height - 1)
+                upper = corner[0] + (corner[right] - corner[0]) * (xs[i] - x)
+                lower = corner[down] + (corner[down + right] - corner[down]) * (xs[i] - x)
+                out[first + i] = upper + (lower - upper) * (ys[i] - y)
+    return result

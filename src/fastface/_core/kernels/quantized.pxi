@@ -1,46 +1,83 @@
-# Dot products of float vectors with rows of signed bytes, each row followed by its float32 scale.
+# Dot products of vectors with rows of signed bytes, each row followed by its float32 scale.
+#
+# The vectors are rounded to 16 bits, of which an instruction multiplies twice as many as floats.
+
+from libc.math cimport copysignf
 
 cdef enum:
     TILE_ROWS = 4
+    PAIRS_PER_SUM = 128  # no more can overflow 32 bits
 
 
 cdef struct QuantizedJob:
     const signed char* rows  # (n_rows, n_dims + 4)
     Py_ssize_t n_rows
     Py_ssize_t n_dims
-    const float* vectors     # (n_vectors, n_dims)
+    const float* vectors     # each the room of `width` floats: 16-bit values, then their scale
     Py_ssize_t n_vectors
+    Py_ssize_t width
     Py_ssize_t rows_per_task
     float* out               # (n_rows, n_vectors)
+
+
+cdef void round_vector(
+    const float* values, Py_ssize_t n, float* out, Py_ssize_t width,
+) noexcept nogil:
+    cdef uint32_t bits = largest_bits(values, n)
+    cdef float largest, factor
+    cdef Py_ssize_t i
+    memcpy(&largest, &bits, 4)
+    clear(out, width)
+    out[width - 1] = largest / 32767  # NaN and infinity reach the result through this
+    if 1e-30 < largest < 3e38:
+        factor = 32767 / largest
+        for i in range(n):
+            (<short*>out)[i] = <short>(values[i] * factor + copysignf(0.5, values[i]))
 
 
 cdef inline void dot_tile(
     int n_rows, int n_vectors, const QuantizedJob* job, Py_ssize_t row, Py_ssize_t vector,
 ) noexcept nogil:
-    cdef Py_ssize_t d, n_dims = job.n_dims, stride = n_dims + 4, whole = n_dims - n_dims % LANES
+    cdef Py_ssize_t start, d, n_dims = job.n_dims, stride = n_dims + 4, width = job.width
+    # The vectors end in zeros, so a step may run on into the next row, but not past the last.
+    cdef Py_ssize_t stop = n_dims
+    if (job.n_rows - row - n_rows) * stride < 2 * LANES:
+        stop -= n_dims % (2 * LANES)
     cdef const signed char* rows = job.rows + row * stride
-    cdef const float* vectors = job.vectors + vector * n_dims
-    cdef vf sums[TILE_ROWS][TILE_VECTORS]
-    cdef vf values
-    cdef float scale, total
+    cdef const float* vectors = job.vectors + vector * width
+    cdef vu sums[TILE_ROWS][TILE_VECTORS]
+    cdef float totals[TILE_ROWS][TILE_VECTORS]
+    cdef vu values
+    cdef float scale
     cdef int r, v
     for r in range(n_rows):
         for v in range(n_vectors):
-            sums[r][v] = splat(0)
-    for d from 0 <= d < whole by LANES:
-        if n_vectors == 1:  # memory is then the limit, so ask early for the next tile
-            prefetch(rows + n_rows * (stride + d))
+            totals[r][v] = 0
+            for d in range(stop, n_dims):
+                totals[r][v] += rows[r * stride + d] * (<const short*>(vectors + v * width))[d]
+    for start from 0 <= start < stop by 2 * LANES * PAIRS_PER_SUM:
         for r in range(n_rows):
-            values = load_bytes(rows + r * stride + d)
             for v in range(n_vectors):
-                sums[r][v] += values * load(vectors + v * n_dims + d)
+                sums[r][v] = splat_bits(0)
+        for d from start <= d < min(start + 2 * LANES * PAIRS_PER_SUM, stop) by 2 * LANES:
+            if n_vectors == 1:  # memory is then the limit, so ask early for the next tile
+                for r in range(groups_of(n_rows * LANES, 32)):
+                    prefetch(rows + n_rows * (stride + d) + 64 * r)
+            for r in range(n_rows):
+                values = load_bytes(rows + r * stride + d)
+                for v in range(n_vectors):
+                    sums[r][v] += multiply_pairs(
+                        values, to_bits(load(vectors + v * width + (d >> 1)))
+                    )
+        for r in range(n_rows):
+            for v in range(n_vectors):
+                totals[r][v] += <float>lane_sum(from_integers(sums[r][v]))
     for r in range(n_rows):
         memcpy(&scale, rows + r * stride + n_dims, 4)
         for v in range(n_vectors):
-            total = <float>lane_sum(sums[r][v])
-            for d in range(whole, n_dims):
-                total += rows[r * stride + d] * vectors[v * n_dims + d]
-            job.out[(row + r) * job.n_vectors + vector + v] = total * scale
+            job.out[(row + r) * job.n_vectors + vector + v] = (
+                totals[r][v] * vectors[(v + 1) * width - 1] * scale
+            )
 
 
 cdef inline void dot_rows(
@@ -71,8 +108,12 @@ def quantized_dot(const signed char[:, ::1] rows, const float[:, ::1] vectors):
     result = empty((rows.shape[0], vectors.shape[0]), FLOAT32)
     cdef float[:, ::1] out = result
     cdef double work = (vectors.shape[0] + 1.0) * rows.shape[1]
+    cdef Py_ssize_t i, width = padded(groups_of(vectors.shape[1], 2)) + LANES
+    cdef Buffer rounded = allocate(vectors.shape[0] * width)
+    for i in range(vectors.shape[0]):
+        round_vector(&vectors[i, 0], vectors.shape[1], rounded.data + i * width, width)
     cdef QuantizedJob job = QuantizedJob(
-        &rows[0, 0], rows.shape[0], vectors.shape[1], &vectors[0, 0], vectors.shape[0],
+        &rows[0, 0], rows.shape[0], vectors.shape[1], rounded.data, vectors.shape[0], width,
         items_per_task(work, 64), &out[0, 0],
     )
     run(

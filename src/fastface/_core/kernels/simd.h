@@ -36,6 +36,7 @@
 
 typedef float vf __attribute__((vector_size(4 * LANES)));
 typedef uint32_t vu __attribute__((vector_size(4 * LANES)));
+typedef int32_t vi __attribute__((vector_size(4 * LANES)));
 #define OP static inline __attribute__((always_inline))
 
 #if defined(__clang__)
@@ -65,23 +66,28 @@ OP vf vmin(vf a, vf b) { return vminq_f32(a, b); }
 OP vf vsqrt(vf a) { return vsqrtq_f32(a); }
 #endif
 
-/* LANES signed bytes, as floats. */
-OP vf load_bytes(const signed char *p) {
+/* load_bytes: 2 * LANES signed bytes, widened to 16 bits.
+ * multiply_pairs: products of signed 16-bit values, with neighbours added into 32 bits. */
+OP vf from_integers(vu v) { return __builtin_convertvector((vi)v, vf); }
 #if defined(__AVX512F__)
-    return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)p)));
+OP vu load_bytes(const void *p) { return (vu)_mm512_cvtepi8_epi16(_mm256_loadu_si256(p)); }
+OP vu multiply_pairs(vu a, vu b) { return (vu)_mm512_madd_epi16((__m512i)a, (__m512i)b); }
 #elif defined(__AVX2__)
-    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)p)));
-#else
-    int32_t four;
-    memcpy(&four, p, 4);
-#if defined(__SSE2__)
-    __m128i twice = _mm_unpacklo_epi8(_mm_cvtsi32_si128(four), _mm_cvtsi32_si128(four));
-    return _mm_cvtepi32_ps(_mm_srai_epi32(_mm_unpacklo_epi16(twice, twice), 24));
-#else
-    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(four))))));
-#endif
-#endif
+OP vu load_bytes(const void *p) { return (vu)_mm256_cvtepi8_epi16(_mm_loadu_si128(p)); }
+OP vu multiply_pairs(vu a, vu b) { return (vu)_mm256_madd_epi16((__m256i)a, (__m256i)b); }
+#elif defined(__SSE2__)
+OP vu load_bytes(const void *p) {
+    __m128i bytes = _mm_loadl_epi64(p);
+    return (vu)_mm_srai_epi16(_mm_unpacklo_epi8(bytes, bytes), 8);
 }
+OP vu multiply_pairs(vu a, vu b) { return (vu)_mm_madd_epi16((__m128i)a, (__m128i)b); }
+#else
+OP vu load_bytes(const void *p) { return (vu)vmovl_s8(vld1_s8(p)); }
+OP vu multiply_pairs(vu a, vu b) {
+    int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
+    return (vu)vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+}
+#endif
 
 /* lanes_at_least: bit i is set where a[i] >= b[i].
  * load_first, store_first: touch the first n <= LANES floats only; the rest load as zero.

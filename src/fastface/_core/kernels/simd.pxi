@@ -16,7 +16,6 @@ cdef extern from "simd.h" nogil:
     vf from_bits(vu v)
     vf load(const float* p)
     vf load_first(const float* p, int n)
-    vf load_bytes(const signed char* p)
     void store(float* p, vf v)
     void store_first(float* p, vf v, int n)
     vf zip_low(vf a, vf b)
@@ -25,6 +24,9 @@ cdef extern from "simd.h" nogil:
     vf vmax(vf a, vf b)
     vf vmin(vf a, vf b)
     vf vsqrt(vf a)
+    vu load_bytes(const void* p)
+    vu multiply_pairs(vu a, vu b)
+    vf from_integers(vu v)
     uint64_t lanes_at_least(vf a, vf b)
     vf fraction(vf x)
     vf scale_by_whole(vf v, vf x, vf f)
@@ -88,6 +90,16 @@ cdef inline double lane_sum(vf v) noexcept nogil:
     v = fold(v, v)
     store(lanes, fold(v, v))
     return lanes[0]
+
+
+cdef uint32_t largest_bits(const float* values, Py_ssize_t n) noexcept nogil:
+    """The bits of the largest magnitude. Compared as bits, NaN is larger than any number."""
+    cdef const uint32_t* bits = <const uint32_t*>values
+    cdef uint32_t largest = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        largest = max(largest, bits[i] & <uint32_t>0x7fffffff)
+    return largest
 
 
 cdef inline void interleave(const vf* before, vf* after) noexcept nogil:

@@ -13,6 +13,7 @@ cdef struct StatisticsJob:
     Samples samples
     const float* weights  # (n,), or NULL
     bint hard             # give each sample to its best component alone, as k-means does
+    const int* spans      # (blocks, 2): the first and past-the-last components that count, or NULL
     double* counts        # (n_components,)
     double* first         # (n_components, n_dims)
     double* second        # (n_components, n_dims)
@@ -121,9 +122,10 @@ cdef inline void weigh_hard(
             scores += BLOCK
 
 
-cdef void add_block(const Block* block, const Model* model, float* sums) noexcept nogil:
-    """Add a weighed block to one task's sums."""
-    cdef float* counts = sums + 2 * model.n_components * model.width
+cdef void add_block(
+    const Block* block, const Model* model, float* sums, float* counts,
+) noexcept nogil:
+    """Add a weighed block to one task's moments and counts."""
     cdef uint64_t members
     cdef Py_ssize_t i, k
     cdef vf gamma, count
@@ -143,20 +145,27 @@ cdef void statistics_task(
     void* shared, Py_ssize_t index, float* scratch, float* sums,
 ) noexcept nogil:
     cdef StatisticsJob* job = <StatisticsJob*>shared
-    cdef Py_ssize_t first, start = index * STATISTICS_ROWS
+    cdef Py_ssize_t first, lowest = 0, start = index * STATISTICS_ROWS
+    cdef Model model = job.model[0]
+    cdef float* counts = sums + 2 * model.n_components * model.width
     cdef double log_likelihood = 0
     cdef const float* weights
     cdef Block block
-    place_block(&block, job.model, scratch)
-    clear(sums, sums_floats(job.model))
+    place_block(&block, &model, scratch)
+    clear(sums, sums_floats(&model))
     for first from start <= first < min(start + STATISTICS_ROWS, job.samples.n) by BLOCK:
+        if job.spans:
+            lowest = job.spans[2 * (first // BLOCK)]
+            model.n_components = job.spans[2 * (first // BLOCK) + 1] - lowest
+            model.components = component(job.model, lowest)
+            model.constants = job.model.constants + lowest
         weights = job.weights + first if job.weights else ONES
-        score_block(&block, job.model, &job.samples, first)
+        score_block(&block, &model, &job.samples, first)
         if job.hard:
-            weigh_hard(&block, job.model.n_components, weights)
+            weigh_hard(&block, model.n_components, weights)
         else:
-            weigh_softly(&block, job.model.n_components, weights, job.model.negligible)
-        add_block(&block, job.model, sums)
+            weigh_softly(&block, model.n_components, weights, model.negligible)
+        add_block(&block, &model, sums + 2 * lowest * model.width, counts + lowest * LANES)
         log_likelihood += sum_log_densities(&block, weights)
     memcpy(sums + sums_floats(job.model), &log_likelihood, sizeof(double))
 
@@ -180,6 +189,7 @@ cdef void merge_statistics(void* shared, const float* sums) noexcept nogil:
 
 cdef int run_statistics(StatisticsJob* job) except -1:
     cdef Py_ssize_t i, size = job.model.n_components * job.model.n_dims
+    cdef double share = 0.25 if job.spans else 1  # of the components, in the estimate of work
     cdef bint finite = True
     memset(job.counts, 0, job.model.n_components * sizeof(double))
     memset(job.first, 0, size * sizeof(double))
@@ -187,7 +197,7 @@ cdef int run_statistics(StatisticsJob* job) except -1:
     job.log_likelihood = 0
     run(
         statistics_task, job, groups_of(job.samples.n, STATISTICS_ROWS),
-        1.5 * STATISTICS_ROWS * row_work(job.model), block_floats(job.model),
+        1.5 * share * STATISTICS_ROWS * row_work(job.model), block_floats(job.model),
         merge_statistics, sums_floats(job.model) + 2,
     )
     for i in range(size):

@@ -1,7 +1,7 @@
 """The NumPy twin of every kernel, in float64. It defines the interface that the builds share."""
 
 from fastface._core.reference.gaussians import Gaussians
-from fastface._core.reference.images import PatchDct, normalize_patches, standardize
+from fastface._core.reference.images import PatchDct, normalize_patches, sample_surface, standardize
 from fastface._core.reference.quantized import quantized_dot
 from fastface._core.reference.radial_basis import RadialBasis
 
@@ -11,5 +11,6 @@ __all__ = [
     "RadialBasis",
     "normalize_patches",
     "quantized_dot",
+    "sample_surface",
     "standardize",
 ]

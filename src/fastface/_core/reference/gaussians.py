@@ -10,6 +10,7 @@ import numpy as np
 
 from fastface._core.arrays import Array, Float32, Float64
 
+BLOCK = 64
 _CHUNK_VALUES = 1 << 18
 
 
@@ -48,17 +49,27 @@ class Gaussians:
         return np.concatenate(best), np.concatenate(scores)
 
     def statistics(
-        self, X: Array, weights: Float32 | None, hard: bool, origins: Float64 | None = None
+        self,
+        X: Array,
+        weights: Float32 | None,
+        hard: bool,
+        origins: Float64 | None = None,
+        spans: Array | None = None,
     ) -> tuple[Float64, Float64, Float64, float]:
         """Sums of gamma, gamma (x - mean), gamma (x - mean) ** 2 and the log-likelihood.
 
         With `hard`, a sample belongs to its likeliest component alone. `origins` (k, dims) stand
-        in for the means in those sums.
+        in for the means in those sums. `spans` (blocks, 2) of int32 limit each block of `BLOCK`
+        samples to the components from its first number up to, and not including, its second.
         """
         counts, total = np.zeros_like(self.weights), 0.0
         first, second = np.zeros_like(self.means), np.zeros_like(self.means)
         for rows in self._chunks(X):
             scores = self._scores(X[rows])
+            if spans is not None:
+                own = spans[(rows.start + np.arange(len(scores))) // BLOCK]
+                numbers = np.arange(len(counts))
+                scores[(numbers < own[:, :1]) | (numbers >= own[:, 1:])] = -np.inf
             if hard:
                 scores[np.arange(len(counts)) != scores.argmax(1)[:, None]] = -np.inf
             weight = np.ones(len(scores)) if weights is None else weights[rows]

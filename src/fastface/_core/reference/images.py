@@ -1,4 +1,4 @@
-"""Standardised pixels, and the DCT of their patches (section 2.1)."""
+"""Resampled and standardised pixels, and the DCT of their patches (section 2.1)."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastface._core.arrays import Float32
+from fastface._core.arrays import Float32, Float64
 
 
 def standardize(image: Float32) -> float:
@@ -15,6 +15,19 @@ def standardize(image: Float32) -> float:
     deviation = float(centred.std())
     image[:] = centred / (deviation or 1)
     return deviation
+
+
+def sample_surface(image: Float32, matrix: Float64, surface: Float32) -> Float32:
+    """The image where a (2, 4) affine map puts (3, n) points: bilinear, with the edge repeated."""
+    limits = np.array(image.shape[::-1])[:, None] - 1
+    points = np.clip(matrix[:, :3] @ surface + matrix[:, 3:], 0, limits)
+    (x, y), (across, down) = points.astype(int), points % 1
+    padded = np.pad(image, (0, 1), "edge")
+    upper, lower = (
+        padded[row, x] * (1 - across) + padded[row, x + 1] * across for row in (y, y + 1)
+    )
+    values: Float32 = (upper * (1 - down) + lower * down).astype(np.float32)
+    return values
 
 
 class PatchDct:

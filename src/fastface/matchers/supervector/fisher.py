@@ -8,14 +8,16 @@ from functools import cached_property
 import numpy as np
 
 from fastface._core import Array, Float32
+from fastface._core.reference.gaussians import BLOCK
 from fastface.matchers.embedding import unit_length
 from fastface.matchers.encoding import storable
-from fastface.matchers.supervector.patches import N_COEFFICIENTS, N_DIMS, Patches
+from fastface.matchers.supervector.patches import N_COEFFICIENTS, N_DIMS, PATCH_HEIGHTS, Patches
 from fastface.mixture import Mixture
 
 PER_COMPONENT = 1 + 2 * N_DIMS
 
 _REACH = 0.093  # each component's standard deviation in place, in the units of the head
+_NEAR = 3.3 * _REACH
 _ITERATIONS = 20
 _COUNT_GAIN, _VARIANCE_GAIN, _PLACE_GAIN = 0.6, 0.53, 0.67
 _POWER = 0.68
@@ -24,7 +26,10 @@ _POWER = 0.68
 @storable
 @dataclass(frozen=True, eq=False)
 class FisherEncoder:
-    """Turns patches into how each component's weight, mean and variance would have to move."""
+    """Turns patches into how each component's weight, mean and variance would have to move.
+
+    The components are in order of height, and a patch meets only those near its own.
+    """
 
     world: Mixture
 
@@ -43,11 +48,13 @@ class FisherEncoder:
         em, source = EM(), as_source(X)
         for _ in range(_ITERATIONS):
             world = _placed(em.update(em.collect(source, world), world))
-        return cls(world)
+        order = np.argsort(world.means[:, -1])
+        return cls(Mixture(world.weights[order], world.means[order], world.variances[order]))
 
     def encode(self, patches: Patches) -> tuple[Float32, float]:
         """A vector of unit length, and the patches' mean log-likelihood."""
-        counts, first, second, total = self.world.kernel().statistics(*patches, False)
+        kernel = self.world.kernel()
+        counts, first, second, total = kernel.statistics(*patches, False, None, self._spans)
         weight = counts.sum()
         shares = counts[:, None] / weight
         moves = np.concatenate([np.sqrt(shares), first / weight, second / weight], axis=1)
@@ -57,6 +64,14 @@ class FisherEncoder:
         # The power and each component's own unit length keep any one part from ruling the score.
         values = unit_length(np.copysign(np.abs(values) ** _POWER, values))
         return values.ravel() * len(values) ** -0.5, float(total / weight)
+
+    @cached_property
+    def _spans(self) -> Array:
+        heights, starts = self.world.means[:, -1], np.arange(0, len(PATCH_HEIGHTS), BLOCK)
+        ends = np.minimum(starts + BLOCK, len(PATCH_HEIGHTS)) - 1
+        first = np.searchsorted(heights, PATCH_HEIGHTS[starts] - _NEAR).clip(max=len(heights) - 1)
+        last = np.searchsorted(heights, PATCH_HEIGHTS[ends] + _NEAR)
+        return np.column_stack([first, np.maximum(last, first + 1)]).astype(np.int32)
 
     @cached_property
     def _roots(self) -> Array:

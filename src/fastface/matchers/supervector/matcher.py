@@ -28,10 +28,11 @@ PRETRAINED = Path(__file__).with_name("pretrained.npz")
 
 # At a site that the model does not know, all faces in one view share something, so impostors score
 # higher in like views. A score therefore gains this much times 1 - cos(difference in turn).
+# Tuning to the site removes most of that, and halves the bonus.
 _TURN_BONUS = 0.07
 _TURN_SCALE = 0.04  # of the turn's cosine and sine in a template, where they sit among its values
-_SITE_BONUS = 0.0
 _SITE_VIEWS = np.radians([20, 50])  # the turns that divide them
+_NOISE_LIKELIHOOD = -25.0
 _MOST_SITE_FACES = 2500
 
 
@@ -59,7 +60,7 @@ class Supervector(Matcher, name="supervector"):
     release_: tuple[str, int] | None = None
 
     def __init__(
-        self, n_components: int = 88, *, n_directions: int = 512, random_state: int = 0
+        self, n_components: int = 88, *, n_directions: int = 384, random_state: int = 0
     ) -> None:
         self.n_components = checks.whole_number(n_components, "n_components", most=512)
         self.n_directions = checks.whole_number(n_directions, "n_directions", most=4096)
@@ -129,13 +130,18 @@ class Supervector(Matcher, name="supervector"):
         """One matrix product. Tuning to a site changes the probe's side alone."""
         probes, bonus = self._vectors(features), _TURN_BONUS
         if self.site_ is not None:
-            tuned, bonus = self.site_.removed_from(probes), _SITE_BONUS
+            tuned, bonus = self.site_.removed_from(probes), bonus / 2
             kept = np.einsum("ij,ij->i", probes, tuned) / np.einsum("ij,ij->i", probes, probes)
             probes = tuned / np.sqrt(kept)[:, None]
         probes = np.concatenate([probes, _turns(features) * (-bonus / _TURN_SCALE)], axis=1)
         scores = kernels().quantized_dot(np.ascontiguousarray(templates), probes)
         scores += bonus
         return scores
+
+    def require_face_like(self, face: Face, features: _Features) -> None:
+        """Refuse patches that are as unlikely as those of noise, even blurred noise."""
+        if features.log_likelihood < _NOISE_LIKELIHOOD:
+            raise face.unusable("the face's part of the image is noise, or shows no face")
 
     def _vectors(self, features: list[_Features]) -> Float32:
         return self.metric_.apply(np.array([each.fisher for each in features]))

@@ -15,7 +15,7 @@ from fastface.matchers.supervector.fisher import PER_COMPONENT
 _GAIN_POWER = 0.42
 _RIDGE = 6e-4  # of the total variance within people
 _COHORT_AXES, _COHORT_POWER = 32, 0.3
-_SITE_AXES, _SITE_RIDGE, _SITE_MEAN_GAIN = 192, 5e-4, 1.0
+_SITE_AXES, _SITE_RIDGE, _UNNAMED_TRUST = 128, 5e-4, 0.13
 
 
 @storable
@@ -71,10 +71,10 @@ def site_nuisance(vectors: Float32, owners: Array, views: Array) -> Directions:
     """
     shared = group_means(vectors, views) * np.sqrt(np.bincount(views), dtype=np.float32)[:, None]
     residuals = (vectors - group_means(vectors, owners)[owners])[np.bincount(owners)[owners] > 1]
-    rows = np.vstack([residuals, _SITE_MEAN_GAIN * shared])
-    return Directions.of_variance(rows, _SITE_AXES).shrinking(
-        _SITE_RIDGE * len(vectors) / len(rows), 1
-    )
+    # Without names, the means also hold conditions that only some faces share, such as glasses.
+    rows = np.vstack([residuals, shared]) if len(residuals) else _UNNAMED_TRUST * shared
+    floor = _SITE_RIDGE * len(vectors) / len(rows)
+    return Directions.of_variance(rows, _SITE_AXES).shrinking(floor, 1)
 
 
 def group_means(vectors: Float32, groups: Array) -> Float32:

@@ -21,6 +21,7 @@ _OBLIQUITY = 2.4  # a patch counts by this power of the cosine of its angle to t
 
 _ARCS, _HEIGHTS = (np.convolve(axis, np.ones(PATCH) / PATCH, "valid") for axis in (ARCS, HEIGHTS))
 _XS, _YS = np.abs(_ARCS).astype(np.float32), _HEIGHTS.astype(np.float32)
+PATCH_HEIGHTS = np.repeat(_HEIGHTS, len(_ARCS))
 _NORMALS = normals(_ARCS)
 # Mirroring a patch changes the sign of its odd horizontal frequencies.
 _GAINS = np.array(

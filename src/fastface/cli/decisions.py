@@ -1,0 +1,64 @@
+"""Commands that put a face to a gallery: `verify`, `identify` and `search`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+import fastface as ff
+from fastface.cli import options
+from fastface.cli.printing import show
+from fastface.faces.face import Choice
+
+_probe = options.together(
+    click.argument("image", type=options.PATH),
+    options.locating,
+    options.plugins,
+    options.json_output,
+)
+
+
+@click.command("verify")
+@options.gallery
+@click.argument("name")
+@_probe
+def verify_command(
+    path: Path, name: str, image: Path, cropped: bool, face: Choice, as_json: bool
+) -> int:
+    """Is this that person? The exit status is 0 for yes and 1 for no."""
+    with ff.Gallery.open(path) as gallery:
+        decision = gallery.verify(name, options.open_face(image, cropped, face))
+    return _announce(f"{'accepted' if decision else 'rejected'} as {name}", decision, as_json)
+
+
+@click.command("identify")
+@options.gallery
+@_probe
+def identify_command(path: Path, image: Path, cropped: bool, face: Choice, as_json: bool) -> int:
+    """Who is this? The exit status is 0 for a match and 1 for none."""
+    with ff.Gallery.open(path) as gallery:
+        decision = gallery.identify(options.open_face(image, cropped, face))
+    return _announce(f"identified {decision.name}" if decision else "no match", decision, as_json)
+
+
+@click.command("search")
+@options.gallery
+@_probe
+@click.option("-k", default=5, show_default=True, help="How many people to list.")
+def search_command(
+    path: Path, image: Path, cropped: bool, face: Choice, k: int, as_json: bool
+) -> None:
+    """List the people most like a face. The scores are no verdict."""
+    with ff.Gallery.open(path) as gallery:
+        found = gallery.search(options.open_face(image, cropped, face), k)
+    lines = [f"{candidate.score:.4f}\t{candidate.name}" for candidate in found]
+    show("\n".join(lines), [asdict(candidate) for candidate in found], as_json)
+
+
+def _announce(verdict: str, decision: ff.Decision, as_json: bool) -> int:
+    threshold = "threshold" if decision.calibrated else "uncalibrated threshold"
+    text = f"{verdict}: score {decision.score:.4f}, {threshold} {decision.threshold:.4f}"
+    show(text, asdict(decision), as_json)
+    return 0 if decision else 1

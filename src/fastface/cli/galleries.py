@@ -1,0 +1,179 @@
+"""Commands that keep a gallery: `enroll`, `calibrate`, `list` and `remove`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+import fastface as ff
+from fastface._words import counted
+from fastface.cli import options
+from fastface.cli.printing import left_out, left_out_data, progress_bars, show
+from fastface.datasets.face_set import matching
+from fastface.errors import ExistingFileError
+from fastface.faces.face import Choice
+from fastface.gallery.records import checked_name
+from fastface.matchers.batches import Failure, usable
+
+
+class _Rate(click.ParamType[float]):
+    name = "rate"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        text = str(value).strip()
+        try:
+            return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        except ValueError:
+            self.fail(f"write a fraction such as 0.01, or 1%, not {text!r}", param, ctx)
+
+
+@click.command("enroll")
+@options.gallery
+@click.argument("name", required=False)
+@click.argument("images", metavar="[IMAGE]...", nargs=-1, type=options.PATH)
+@click.option("--from", "source", type=options.PATH, help="Enrol a manifest or a folder of people.")
+@click.option("--add", is_flag=True, help="Keep an enrolled person's earlier faces too.")
+@click.option("--replace", is_flag=True, help="Forget an enrolled person's earlier faces.")
+@click.option("--model", metavar="FILE", help="The model of a new gallery [default: pretrained].")
+@options.face_set
+@options.plugins
+@options.json_output
+def enroll_command(
+    path: Path,
+    name: str | None,
+    images: tuple[Path, ...],
+    source: Path | None,
+    model: str | None,
+    cropped: bool,
+    face: Choice,
+    no_detect: bool,
+    where: dict[str, Any] | None,
+    as_json: bool,
+    add: bool,
+    replace: bool,
+) -> None:
+    """Enrol one person, or many. The gallery is made if it does not exist."""
+    failures: list[Failure] = []
+    if source and name is None:
+        faces = ff.load_faces(
+            source, cropped=cropped, detect=not no_detect, face=face, name_by_file=True
+        )
+        faces = matching(faces, where or {}, "--where")
+        with _opened(path, model) as gallery, progress_bars() as progress:
+            done = gallery.enroll_all(faces, add=add, replace=replace, progress=progress)
+        counts, failures = done.faces, list(done.failures)
+    elif name is not None and images and not (source or where or no_detect):
+        name = checked_name(name)
+        faces = ff.FaceSet(options.open_face(image, cropped, face) for image in images)
+        with _opened(path, model) as gallery:
+            gallery.enroll(name, faces, add=add, replace=replace)
+        counts = {name: len(faces)}
+    else:
+        raise click.UsageError("give a NAME and one or more images, or else --from FACES")
+    missed = sorted({checked_name(str(each.face.subject)) for each in failures} - counts.keys())
+    who = next(iter(counts)) if len(counts) == 1 else counted(len(counts), "person", "people")
+    lines = [f"enrolled {who} from {counted(sum(counts.values()), 'face')}"]
+    lines += left_out(failures, faces.skipped)
+    lines += [f"not enrolled, for want of a usable face: {', '.join(missed)}"] * bool(missed)
+    data = {"enrolled": counts, "not_enrolled": missed, **left_out_data(failures, faces.skipped)}
+    show("\n".join(lines), data, as_json)
+    if not counts:
+        raise ff.NotEnoughDataError(f"none of the {len(faces):,} faces could be used")
+
+
+@contextmanager
+def _opened(path: Path, model: str | None) -> Iterator[ff.Gallery]:
+    matcher = options.open_model(model) if model else None
+    if not path.exists():
+        with suppress(ExistingFileError):  # another process was quicker
+            ff.Gallery.create(path, matcher).close()
+    with ff.Gallery.open(path) as gallery:
+        if matcher and matcher.model_id != gallery.matcher.model_id:
+            raise ff.InputError(f"{path} already holds another model than {model}")
+        yield gallery
+
+
+@click.command("calibrate")
+@options.gallery
+@click.argument("source", metavar="[FACES]", required=False, type=options.PATH)
+@click.option("--false-accept-rate", type=_Rate(), help="For verify, such as 0.01 or 1%.")
+@click.option("--identify-rate", type=_Rate(), help="For identify [default: the same].")
+@click.option("--threshold", type=float, help="Without FACES: set verify's threshold by hand.")
+@click.option("--identify-threshold", type=float, help="And identify's.")
+@options.face_set
+@options.plugins
+@options.json_output
+def calibrate_command(
+    path: Path,
+    source: Path | None,
+    false_accept_rate: float | None,
+    identify_rate: float | None,
+    threshold: float | None,
+    identify_threshold: float | None,
+    cropped: bool,
+    face: Choice,
+    no_detect: bool,
+    where: dict[str, Any] | None,
+    as_json: bool,
+) -> None:
+    """Set the thresholds from a manifest or a folder of people at your site."""
+    failures: list[Failure] = []
+    faces = ff.FaceSet()
+    with ff.Gallery.open(path) as gallery, progress_bars() as progress:
+        if source and false_accept_rate is not None and {threshold, identify_threshold} == {None}:
+            faces = ff.load_faces(source, cropped=cropped, detect=not no_detect, face=face)
+            chosen = matching(faces, where or {}, "--where")
+            usable(gallery.matcher.crop, chosen, failures, progress)
+            calibration = gallery.calibrate(
+                chosen, false_accept_rate, identify_rate=identify_rate, progress=progress
+            )
+        elif threshold is not None and {source, false_accept_rate, identify_rate} == {None}:
+            calibration = gallery.set_threshold(threshold, identify_threshold=identify_threshold)
+        else:
+            raise click.UsageError("give FACES and --false-accept-rate, or else --threshold")
+    data = _about(calibration) | left_out_data(failures, faces.skipped)
+    show("\n".join([str(calibration), *left_out(failures, faces.skipped)]), data, as_json)
+
+
+@click.command("list")
+@options.gallery
+@options.plugins
+@options.json_output
+def list_command(path: Path, as_json: bool) -> None:
+    """Show who is enrolled, and the thresholds."""
+    with ff.Gallery.open(path) as gallery:
+        counts, matcher, calibration = gallery.face_counts, gallery.matcher, gallery.calibration
+    lines = [
+        *(f"{name}\t{counted(n, 'face')}" for name, n in counts.items()),
+        f"{counted(len(counts), 'person', 'people')}; model {matcher.method} {matcher.model_id}",
+        str(calibration or "not calibrated: it gives scores, but no decisions"),
+    ]
+    data = {
+        "names": list(counts),
+        "faces": counts,
+        "method": matcher.method,
+        "model_id": matcher.model_id,
+        "calibration": calibration and _about(calibration),
+    }
+    show("\n".join(lines), data, as_json)
+
+
+@click.command("remove")
+@options.gallery
+@click.argument("name")
+@options.plugins
+@options.json_output
+def remove_command(path: Path, name: str, as_json: bool) -> None:
+    """Remove a person, and overwrite their name and templates."""
+    with ff.Gallery.open(path) as gallery:
+        gallery.remove(name)
+    show(f"removed {name}", {"removed": name}, as_json)
+
+
+def _about(calibration: ff.Calibration) -> dict[str, Any]:
+    return {"calibrated": calibration.calibrated, **asdict(calibration)}

@@ -1,0 +1,78 @@
+"""Time the compiled kernels beside their NumPy reference."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from fastface._core import checks, info, use_kernels
+from fastface.errors import InputError
+from fastface.evaluation.jobs import JOBS
+from fastface.evaluation.tables import Table
+from fastface.matchers.batches import Progress
+
+_CALLS_FOR_P99 = 100
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One job's seconds. `p99` is None if there were too few calls to tell."""
+
+    job: str
+    median: float
+    p99: float | None
+    reference: float
+
+    def to_dict(self) -> dict[str, Any]:
+        """The times, and the reference's over ours."""
+        return {**asdict(self), "ratio": self.reference / self.median}
+
+
+def measure(call: Callable[[], object], seconds: float) -> tuple[float, float | None]:
+    """The median and 99th percentile of as many calls as fit in the time, after a first one."""
+    times: list[float] = []
+    started = perf_counter()
+    while not times or perf_counter() - started < seconds:
+        before = perf_counter()
+        call()
+        times.append(perf_counter() - before)
+    times = times[1:] or times
+    p99 = float(np.quantile(times, 0.99)) if len(times) >= _CALLS_FOR_P99 else None
+    return float(np.median(times)), p99
+
+
+def against_reference(word: str, seconds: float, progress: Progress | None) -> list[Timing]:
+    """Each job with `word` in its name, on the kernels in use and then on the reference."""
+    seconds = checks.real_number(seconds, "seconds", 0, 600)
+    names = [name for name in JOBS if word.casefold() in name.casefold()]
+    if not names:
+        raise InputError(f"no job has {word!r} in its name; they are {'; '.join(JOBS)}")
+    timings = []
+    for done, name in enumerate(names):
+        if progress:
+            progress("timing", done, len(names))
+        job = JOBS[name]()
+        job()  # imports and caches
+        median, p99 = measure(job, seconds)
+        with use_kernels("reference"):
+            timings.append(Timing(name, median, p99, measure(job, seconds)[0]))
+    return timings
+
+
+def timing_table(timings: Sequence[Timing]) -> Table:
+    """Times in microseconds, and the ratios."""
+    rows = [
+        [
+            each.job,
+            *(f"{1e6 * time:,.1f}" if time else "-" for time in (each.median, each.p99)),
+            f"{1e6 * each.reference:,.0f}",
+            f"{each.reference / each.median:.1f}×",
+        ]
+        for each in timings
+    ]
+    title = "Microseconds; kernels: {kernels}; threads: {threads}".format(**info())
+    return Table(title, ["job", "median", "99th percentile", "float64 reference", "ratio"], rows)
