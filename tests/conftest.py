@@ -75,6 +75,12 @@ def free_parts(heads):
 
 
 @pytest.fixture(scope="session")
+def site():
+    """Ten more rendered people, with shots 1 to 4 of each from the front."""
+    return ff.synthetic_faces(10, poses=[0], expressions=["neutral"], shots=4, first=200)
+
+
+@pytest.fixture(scope="session")
 def write_faces():
     """Save faces as PNG files under a folder, and return the path of their manifest."""
 

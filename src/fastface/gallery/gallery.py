@@ -153,15 +153,15 @@ class Gallery:
         ordered = [face for own in people.values() for face in own]
         failures: list[Failure] = []
         templates: dict[str, _Template] = {}
-        waiting: dict[str, dict[Face, Any]] = {}
+        waiting: dict[str, list[tuple[Face, Any]]] = {}
         done = 0
         for batch in in_batches(ordered, progress, "enrolling"):
             for place, features in attempt(self._features, batch, failures).items():
-                waiting.setdefault(owners[done + place], {})[batch[place]] = features
+                waiting.setdefault(owners[done + place], []).append((batch[place], features))
             done += len(batch)
             for name in waiting.keys() - set(owners[done : done + 1]):
-                found = waiting.pop(name)
-                templates[name] = self._template(found, list(found.values()))
+                good, found = zip(*waiting.pop(name), strict=True)
+                templates[name] = self._template(good, list(found))
         templates = dict(sorted(templates.items()))
         self._write(templates, add, replace)
         counts = {name: len(template.fingerprints) for name, template in templates.items()}

@@ -110,7 +110,6 @@ class Supervector(Matcher, name="supervector"):
             raise NotEnoughDataError("tuning to a site needs faces of at least 2 people")
         features = each_face(self.extract, faces)
         views = np.digitize([each.turn for each in features], _SITE_VIEWS)
-        views = np.unique(views, return_inverse=True)[1]
         return site_nuisance(self._vectors(features), owners, views)
 
     def extract(self, face: Face) -> _Features:
@@ -132,7 +131,7 @@ class Supervector(Matcher, name="supervector"):
         if self.site_ is not None:
             tuned, bonus = self.site_.removed_from(probes), bonus / 2
             kept = np.einsum("ij,ij->i", probes, tuned) / np.einsum("ij,ij->i", probes, probes)
-            probes = tuned / np.sqrt(kept)[:, None]
+            probes = tuned / kept[:, None]  # so that a face still scores the same with itself
         probes = np.concatenate([probes, _turns(features) * (-bonus / _TURN_SCALE)], axis=1)
         scores = kernels().quantized_dot(np.ascontiguousarray(templates), probes)
         scores += bonus

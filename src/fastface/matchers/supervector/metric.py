@@ -15,6 +15,7 @@ from fastface.matchers.supervector.fisher import PER_COMPONENT
 _GAIN_POWER = 0.42
 _RIDGE = 6e-4  # of the total variance within people
 _COHORT_AXES, _COHORT_POWER = 32, 0.3
+_LEAST_IN_VIEW = 6
 _SITE_AXES, _SITE_RIDGE, _UNNAMED_TRUST = 128, 5e-4, 0.13
 
 
@@ -69,7 +70,17 @@ def site_nuisance(vectors: Float32, owners: Array, views: Array) -> Directions:
 
     Removing it from the probe alone has the effect of removing half from each side.
     """
-    shared = group_means(vectors, views) * np.sqrt(np.bincount(views), dtype=np.float32)[:, None]
+    groups = [views == view for view in np.unique(views)]
+    # The mean of too few people would be their own faces, and would count against them.
+    groups = [own for own in groups if len(np.unique(owners[own])) >= _LEAST_IN_VIEW]
+    shared = np.array(
+        [
+            group_means(vectors[own], np.unique(owners[own], return_inverse=True)[1]).mean(0)
+            * own.sum() ** 0.5
+            for own in groups or [np.ones(len(views), bool)]
+        ],
+        np.float32,
+    )
     residuals = (vectors - group_means(vectors, owners)[owners])[np.bincount(owners)[owners] > 1]
     # Without names, the means also hold conditions that only some faces share, such as glasses.
     rows = np.vstack([residuals, shared]) if len(residuals) else _UNNAMED_TRUST * shared
