@@ -78,9 +78,13 @@ def _em(start: Mixture | None, X: Float32, k: int, max_iter: int) -> Any:
         return gmm.fit(X)
 
 
-def _fit(n: int, dims: int, k: int, iterations: int | None = None) -> Job:
-    start, X = mixture_and_samples(n, dims, k)
-    return Job(_em, (start if iterations else None, X, k, iterations or 100))
+def _em_iteration(n: int, dims: int, k: int) -> Job:
+    return Job(_em, (*mixture_and_samples(n, dims, k), k, 1))
+
+
+def whole_fit(n: int, dims: int, k: int) -> Job:
+    """Initialisation, then EM until it converges."""
+    return Job(_em, (None, mixture_and_samples(n, dims, k)[1], k, 100))
 
 
 def _crop() -> Face:
@@ -132,8 +136,8 @@ JOBS: dict[str, Callable[[], Job]] = {
     "responsibilities 20000x60x128": partial(_on_mixture, "responsibilities", 20_000, 60, 128),
     "statistics 525x35x32": partial(_on_mixture, "statistics", 525, 35, 32),
     "adapt 525x35x32": partial(_on_mixture, "adapt", 525, 35, 32),
-    "EM iteration 200000x35x32": partial(_fit, 200_000, 35, 32, 1),
-    "fit 2000x4x3": partial(_fit, 2000, 4, 3),
+    "EM iteration 200000x35x32": partial(_em_iteration, 200_000, 35, 32),
+    "fit 2000x4x3": partial(whole_fit, 2000, 4, 3),
     "SVM 3900 vectors, 2000 pairs": partial(_svm, 3900, 2000),
     "free-parts enroll": partial(_enroll, "free-parts"),
     "free-parts score, cropped": _score_crop,

@@ -1,0 +1,158 @@
+"""The same jobs as others would do them, each in the fastest form that we know."""
+
+import os
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from sklearn.mixture import GaussianMixture
+
+from fastface._core.reference import PatchDct
+from fastface.faces.features import zigzag
+
+
+@contextmanager
+def on_one_cpu():
+    """JAX sizes its pool by the CPUs that it may use, and has no other limit."""
+    if not hasattr(os, "sched_getaffinity"):
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+@cache
+def jax():
+    with on_one_cpu():
+        import jax
+
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
+        jax.jit(lambda x: x @ x)(np.ones((512, 512), "f4")).block_until_ready()
+    return jax
+
+
+def linear_form(weights, means, variances):
+    """(k, 2 dims) and (k, 1), which take [x, x²] to the log of each weighted density."""
+    constants = np.log(weights) - 0.5 * (np.log(2 * np.pi * variances) + means**2 / variances).sum(
+        1
+    )
+    matrix = np.hstack([means / variances, -0.5 / variances])
+    return matrix.astype("f4"), constants.astype("f4")[:, None]
+
+
+def form_of(mixture):
+    return linear_form(mixture.weights, mixture.means, mixture.variances)
+
+
+def powers(X):
+    return np.concatenate([X, X * X], axis=1)
+
+
+def numpy_densities(form, expanded):
+    """With components as rows, every reduction runs along contiguous samples."""
+    scores = form[0] @ expanded.T
+    scores += form[1]
+    peak = scores.max(0)
+    scores -= peak
+    np.exp(scores, out=scores)
+    return scores, scores.sum(0), peak
+
+
+def numpy_log_likelihood(form, expanded):
+    _, total, peak = numpy_densities(form, expanded)
+    return np.log(total) + peak
+
+
+def numpy_responsibilities(form, expanded):
+    scores, total, _ = numpy_densities(form, expanded)
+    scores /= total
+    return scores
+
+
+def numpy_statistics(form, expanded):
+    shares = numpy_responsibilities(form, expanded)
+    return shares.sum(1), shares @ expanded
+
+
+def numpy_adapt(mixture, X, iterations, relevance=10):
+    expanded, form = powers(X), form_of(mixture)
+    prior = np.hstack([mixture.means, mixture.variances + mixture.means**2])
+    for _ in range(iterations):
+        counts, sums = numpy_statistics(form, expanded)
+        alpha = counts / (counts + relevance)
+        means, squares = np.hsplit((sums + relevance * prior) / (counts + relevance)[:, None], 2)
+        weights = (1 - alpha) * mixture.weights + alpha * counts / len(X)
+        form = linear_form(weights / weights.sum(), means, squares - means**2)
+    return form
+
+
+def in_blocks(function, form, X):
+    """A few thousand rows at a time, which keeps NumPy's temporaries in cache."""
+    rows = max(256, (1 << 17) // max(len(form[0]), X.shape[1]))
+    if len(X) <= rows:
+        return function(form, powers(X))
+    return [function(form, powers(X[first : first + rows])) for first in range(0, len(X), rows)]
+
+
+def numpy_mixture(method, mixture, X):
+    form, function = form_of(mixture), globals()[f"numpy_{method}"]
+    return lambda: in_blocks(function, form, X)
+
+
+def jax_mixture(method, mixture, X):
+    """The data are on the device already, and compiling is not timed."""
+    j = jax()
+    matrix, constants = map(j.numpy.asarray, form_of(mixture))
+
+    @j.jit
+    def compiled(matrix, constants, X):
+        expanded = j.numpy.concatenate([X, X * X], axis=1)
+        scores = expanded @ matrix.T + constants.T
+        if method == "log_likelihood":
+            return j.nn.logsumexp(scores, axis=1)
+        shares = j.nn.softmax(scores, axis=1)
+        return shares if method == "responsibilities" else (shares.sum(0), shares.T @ expanded)
+
+    data = j.numpy.asarray(X)
+    return lambda: j.block_until_ready(compiled(matrix, constants, data))
+
+
+def sklearn_mixture(mixture):
+    gmm = GaussianMixture(mixture.n_components, covariance_type="diag")
+    gmm.weights_, gmm.means_ = mixture.weights.astype("f4"), mixture.means.astype("f4")
+    gmm.precisions_cholesky_ = (mixture.variances**-0.5).astype("f4")
+    return gmm
+
+
+@cache
+def dct_basis(patch, n_coefficients):
+    return PatchDct(patch, 1, zigzag(patch, n_coefficients)).basis.T.astype("f4", order="C")
+
+
+def numpy_dct(image, patch=16, step=4, n_coefficients=35):
+    windows = np.lib.stride_tricks.sliding_window_view(image, (patch, patch))[::step, ::step]
+    return windows.reshape(-1, patch * patch) @ dct_basis(patch, n_coefficients)
+
+
+def numpy_free_parts(world, clients, crops):
+    """Exact scores, given each model in its linear form."""
+    for crop in crops:
+        expanded = powers(numpy_dct((crop - crop.mean()) / crop.std()))
+        baseline = numpy_log_likelihood(world, expanded).mean()
+        yield [numpy_log_likelihood(client, expanded).mean() - baseline for client in clients]
+
+
+@cache
+def dlib_network():
+    """dlib's ResNet, from the folder FASTFACE_DLIB_MODELS; or None."""
+    if not (folder := os.environ.get("FASTFACE_DLIB_MODELS")):
+        return None
+    import dlib
+
+    path = Path(folder, "dlib_face_recognition_resnet_model_v1.dat")
+    return dlib.face_recognition_model_v1(str(path))

@@ -1,0 +1,121 @@
+"""The jobs of `fastface bench` on every instruction set, beside the reference and the peers."""
+
+import copy
+from functools import partial
+
+import numpy as np
+import peers
+import pytest
+from sklearn.mixture import GaussianMixture
+from sklearn.svm import SVC
+
+import fastface as ff
+from fastface.evaluation.jobs import JOBS, mixture_and_samples, score_matrix, whole_fit
+
+LARGE = {
+    "fit 200000x35x32": partial(whole_fit, 200_000, 35, 32),
+    "concatenated score_matrix 500x500": partial(score_matrix, "concatenated", 500, 500),
+}
+EVERY_JOB = JOBS | LARGE
+
+
+def sklearn_em(start, X, *_):
+    gmm = peers.sklearn_mixture(start)
+    return lambda: (own := copy.copy(gmm))._m_step(X, own._e_step(X)[1])
+
+
+def sklearn_fit(_, X, k, max_iter):
+    return partial(GaussianMixture(k, covariance_type="diag", random_state=0).fit, X)
+
+
+def sklearn_svm(svm, pairs):
+    theirs = SVC(C=1e-3, gamma=svm.gamma).fit(svm.support, np.arange(len(svm.support)) % 2)
+    assert len(theirs.support_) == len(svm.support)
+    return partial(theirs.decision_function, pairs)
+
+
+def numpy_matrix(matcher, templates, faces):
+    """Every model is made ready beforehand, and the faces are cropped."""
+    world = peers.form_of(ff.Mixture.concatenate(matcher.views_.values()))
+    clients = [(world[0].copy(), world[1].copy()) for _ in templates]
+    crops = [matcher.crop(face) for face in faces]
+    return lambda: list(peers.numpy_free_parts(world, clients, crops))
+
+
+def numpy_enroll(matcher, face):
+    return lambda: peers.numpy_adapt(matcher.world_, peers.numpy_dct(matcher.crop(face)), 1)
+
+
+def dlib_descriptor(*_):
+    if peers.dlib_network() is None:
+        pytest.skip("FASTFACE_DLIB_MODELS does not name the folder of dlib's network")
+    return partial(peers.dlib_network().compute_face_descriptor, np.zeros((150, 150, 3), "u1"))
+
+
+def mixture_peers(method, theirs=None):
+    found = {
+        "JAX": partial(peers.jax_mixture, method),
+        "NumPy": partial(peers.numpy_mixture, method),
+    }
+    if theirs:
+        found["scikit-learn"] = lambda m, X: partial(getattr(peers.sklearn_mixture(m), theirs), X)
+    return found
+
+
+# By the start of a job's name: functions from its arguments to the peer's call.
+PEERS = {
+    "dct_features": {"NumPy": lambda *arguments: partial(peers.numpy_dct, *arguments)},
+    "log_likelihood": mixture_peers("log_likelihood", "score_samples"),
+    "responsibilities": mixture_peers("responsibilities", "predict_proba"),
+    "statistics": mixture_peers("statistics"),
+    "adapt": {"NumPy": lambda mixture, X: partial(peers.numpy_adapt, mixture, X, 3)},
+    "EM": {
+        "JAX": lambda start, X, *_: peers.jax_mixture("statistics", start, X),
+        "NumPy": lambda start, X, *_: peers.numpy_mixture("statistics", start, X),
+        "scikit-learn": sklearn_em,
+    },
+    "fit": {"scikit-learn": sklearn_fit},
+    "SVM": {"scikit-learn": sklearn_svm},
+    "free-parts enroll": {"NumPy": numpy_enroll},
+    "free-parts score, cropped": {"NumPy": lambda m, one, face: numpy_matrix(m, [one], [face])},
+    "concatenated": {"NumPy": lambda m, templates, faces: numpy_matrix(m, templates, faces[:4])},
+    "supervector score,": {"dlib": dlib_descriptor},
+}
+
+
+def contenders():
+    kernels = ff.info()["available_kernels"]
+    for name in EVERY_JOB:
+        own = [kernels[0], "2 threads", *(kernels[1:] if name in JOBS else [])]
+        yield from ((name, contender, None) for contender in own)
+        for start, theirs in PEERS.items():
+            if name.startswith(start):
+                yield from ((name, *pair) for pair in theirs.items())
+
+
+@pytest.mark.parametrize(
+    ("name", "contender", "peer"), [pytest.param(*c, id=f"{c[0]}-{c[1]}") for c in contenders()]
+)
+def test_job(timed, name, contender, peer):
+    job = EVERY_JOB[name]()
+    if peer:
+        repeats = len(job.arguments[2]) / 4 if name.startswith("concatenated") else 1
+        timed(name, contender, peer(*job.arguments), repeats=repeats)
+    elif contender == "2 threads":
+        timed(name, contender, job, threads=2)
+    else:
+        with ff.use_kernels(contender):
+            timed(name, contender, job)
+
+
+def test_the_peers_do_the_same_work():
+    mixture, X = mixture_and_samples(525, 35, 32)
+    for make in PEERS["log_likelihood"].values():
+        np.testing.assert_allclose(make(mixture, X)(), mixture.log_likelihood(X), atol=1e-3)
+    adapted = peers.form_of(mixture.adapt(X, early_stop=False))
+    np.testing.assert_allclose(peers.numpy_adapt(mixture, X, 3)[0], adapted[0], atol=1e-3)
+    job = JOBS["dct_features 115x98"]()
+    np.testing.assert_allclose(peers.numpy_dct(*job.arguments), job(), atol=1e-4)
+    job = LARGE["fit 200000x35x32"]()
+    X = job.arguments[1]
+    assert job().score(X) >= sklearn_fit(*job.arguments)().score(X) - 0.01
