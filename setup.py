@@ -18,7 +18,7 @@ LIMITED_API = not sysconfig.get_config_var("Py_GIL_DISABLED")
 # Never -ffast-math, which can turn on flush-to-zero for the whole process, nor -march=native.
 FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-wrapv"]
 FLAGS += ["-fno-strict-aliasing", "-Wno-unused-function"]  # scratch memory is reused across types
-AVX2 = ["-mavx2", "-mfma", "-mbmi"]
+AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
 BUILDS = {"_cpu": [], "_baseline": []}
 if (

@@ -8,20 +8,21 @@ import numpy as np
 
 from fastface._core import Array, Float64
 from fastface.errors import NotEnoughDataError
+from fastface.mixture.kmeans import kmeans
 from fastface.mixture.model import Mixture
-from fastface.mixture.sampling import Sample, draw
+from fastface.mixture.sampling import draw
 from fastface.mixture.sources import Source
 
 METHODS = ("kmeans", "k-means++", "random", "random_from_data")
 
 _LEAST_SAMPLE = 16384
 _SAMPLE_PER_COMPONENT = 16
-_KMEANS_ITERATIONS = 50
 
 
 def partition(source: Source, n_components: int, method: str, seed: int) -> Mixture:
     """Equal round Gaussians, whose nearest centres give the data its first division."""
-    from sklearn.cluster import kmeans_plusplus  # slow to import, and only training needs it
+    from sklearn import config_context  # slow to import, and only training needs it
+    from sklearn.cluster import kmeans_plusplus
 
     size = max(_LEAST_SAMPLE, _SAMPLE_PER_COMPONENT * n_components)
     sample = draw(source, size, seed)
@@ -46,14 +47,13 @@ def partition(source: Source, n_components: int, method: str, seed: int) -> Mixt
         # A plain sample can miss a small, far cluster. Draw again, favouring rows far from a guess.
         typical = np.average(_distances(guess, 0, sample.rows), weights=sample.weights)
         sample = draw(source, size, seed + 1, partial(_distances, guess, typical + 1e-6))
-    _, chosen = kmeans_plusplus(
-        (sample.rows - centre) / np.sqrt(spread),
-        n_components,
-        sample_weight=sample.weights / sample.weights.max(),
-        random_state=seed,
-    )
-    start = _round_gaussians(sample.rows[chosen], spread)
-    return _kmeans(sample, start, spread) if method == "kmeans" else start
+    rows = ((sample.rows - centre) / np.sqrt(spread)).astype(np.float32)
+    weights = (sample.weights / sample.weights.max()).astype(np.float32)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        centres, _ = kmeans_plusplus(rows, n_components, sample_weight=weights, random_state=seed)
+    if method == "kmeans":
+        centres = kmeans(rows, weights, centres)
+    return _round_gaussians(centre + centres * np.sqrt(spread), spread)
 
 
 def _round_gaussians(centres: Float64, variance: float) -> Mixture:
@@ -66,14 +66,3 @@ def _distances(centres: Mixture, offset: float, X: Array) -> Array:
     peak = np.log(centres.weights[0]) - 0.5 * np.log(2 * np.pi * centres.variances[0]).sum()
     distances: Array = np.maximum(peak - centres.best_components(X)[1], 0) + offset
     return distances
-
-
-def _kmeans(sample: Sample, centres: Mixture, spread: float) -> Mixture:
-    """Lloyd's algorithm, which is EM with hard statistics, until the centres settle."""
-    for _ in range(_KMEANS_ITERATIONS):
-        means = centres.statistics(sample.rows, sample.weights, hard=True).means
-        moved = np.sum((means - centres.means) ** 2)
-        centres = _round_gaussians(means, spread)
-        if moved <= 1e-4 * spread:
-            break
-    return centres

@@ -65,7 +65,7 @@ cdef bint any_strayed(const Model* parents, const double* means, float* scratch)
     cdef Block block
     place_block(&block, parents, scratch)
     for first from 0 <= first < children.n by BLOCK:
-        score_block(&block, parents, &children, first)
+        score_block(&block, parents, &children, first, False)
         find_peaks(&block, parents.n_components)
         for i in range(block.n):
             if block.scores[(first + i) * BLOCK + i] < block.peak[i]:

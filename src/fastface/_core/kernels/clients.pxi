@@ -84,7 +84,7 @@ cdef void world_task(void* shared, Py_ssize_t probe, float* scratch, float* _) n
     cdef Block block
     place_block(&block, job.world, scratch)
     for first from 0 <= first < samples.n by BLOCK:
-        score_block(&block, job.world, &samples, first)
+        score_block(&block, job.world, &samples, first, False)
         picks = picks_for(job, probe, first)
         if job.shortlist > 8:
             pick_best(MOST_SHORTLIST, &block, n_components, job.shortlist, picks)

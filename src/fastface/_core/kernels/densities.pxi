@@ -41,6 +41,7 @@ cdef struct Block:
     int n
     float* rows     # (BLOCK, width)
     float* columns  # (n_dims, BLOCK)
+    bint has_columns
     float* scores   # (n_components, BLOCK)
     const char* upcoming  # the next block's samples, fetched while this one is scored
     Py_ssize_t n_upcoming
@@ -146,6 +147,31 @@ cdef void rows_to_columns(Block* block, const Model* model) noexcept nogil:
                 rows + i * width + d, width, columns + d * BLOCK + i, BLOCK,
                 lanes_left(n_dims - d), LANES,
             )
+
+
+cdef void load_columns(Block* block, const Model* model, const float* rows) noexcept nogil:
+    """Centre a whole block straight into `columns`. It reads up to a vector past the last row."""
+    cdef vf square[MOST_LANES]
+    cdef vf high, low
+    # With few components, scoring is over too soon to fetch the next block behind it.
+    cdef Py_ssize_t fetched = 0 if model.n_components < 32 else block.n_upcoming
+    cdef Py_ssize_t i, d, n_dims = model.n_dims
+    cdef float* columns = block.columns
+    cdef int r
+    block.n = BLOCK
+    for d from 0 <= d < n_dims by LANES:
+        high, low = load(model.centre_parts + d), load(model.centre_parts + model.width + d)
+        for i from 0 <= i < BLOCK by LANES:
+            for r in range(LANES):
+                if fetched < block.n_upcoming:
+                    prefetch(block.upcoming + fetched)
+                    fetched += 4 * LANES
+                square[r] = load(rows + (i + r) * n_dims + d) - high - low
+            transpose(
+                <float*>square, LANES, columns + d * BLOCK + i, BLOCK, lanes_left(n_dims - d), LANES
+            )
+    if model.n_components < 32:
+        block.n_upcoming = 0
 
 
 cdef inline void score_tile(
@@ -255,17 +281,24 @@ cdef void score_rows(Block* block, const Model* model) noexcept nogil:
 
 
 cdef inline void score_block(
-    Block* block, const Model* model, const Samples* samples, Py_ssize_t first,
+    Block* block, const Model* model, const Samples* samples, Py_ssize_t first, bint keep_rows,
 ) noexcept nogil:
     cdef Py_ssize_t row_bytes = model.n_dims * (8 if samples.is_double else 4)
-    load_rows(block, model, samples, first)
-    block.upcoming = samples.data + (first + block.n) * row_bytes
-    block.n_upcoming = min(<Py_ssize_t>BLOCK, samples.n - first - block.n) * row_bytes
-    if 2 * samples.n * (model.width // LANES + 2) < model.n_dims:
-        score_rows(block, model)
+    cdef Py_ssize_t n_later = max(0, samples.n - first - BLOCK)
+    block.upcoming = samples.data + (samples.n - n_later) * row_bytes
+    block.n_upcoming = min(<Py_ssize_t>BLOCK, n_later) * row_bytes
+    block.has_columns = 2 * samples.n * (model.width // LANES + 2) >= model.n_dims
+    keep_rows |= samples.is_double or n_later * model.n_dims < LANES
+    if block.has_columns and not keep_rows:
+        load_columns(block, model, <const float*>(samples.data + first * row_bytes))
     else:
-        rows_to_columns(block, model)
+        load_rows(block, model, samples, first)
+        if block.has_columns:
+            rows_to_columns(block, model)
+    if block.has_columns:
         score_columns(block, model)
+    else:
+        score_rows(block, model)
 
 
 cdef void find_peaks(Block* block, Py_ssize_t n_scores) noexcept nogil:

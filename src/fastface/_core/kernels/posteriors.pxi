@@ -40,14 +40,53 @@ cdef void write_best(Block* block, Py_ssize_t n_components, int* out) noexcept n
             out[i + k] = <int>best[k]
 
 
+cdef inline bint are_few(Py_ssize_t n, const Model* model) noexcept nogil:
+    """Is `score_singly` quicker for so many samples than a vector of them with idle lanes?"""
+    if n > LANES or model.n_components < LANES:
+        return False
+    return n * (2 * model.width // LANES + 6) < model.n_dims + 16
+
+
+cdef void score_singly(
+    Block* block, const Model* model, const Samples* samples, float* out,
+) noexcept nogil:
+    """The log-likelihoods of a few samples, with a component in each lane."""
+    cdef int picks[MOST_LANES]
+    cdef float lanes[MOST_LANES]
+    cdef Py_ssize_t i, k, n_components = model.n_components
+    cdef vf peak, total
+    cdef int c
+    load_rows(block, model, samples, 0)
+    for i in range(block.n):
+        peak, total = splat(-3.4e38), splat(0)
+        for k from 0 <= k < n_components by LANES:
+            for c in range(LANES):
+                picks[c] = <int>min(k + c, n_components - 1)
+            store(block.scores + k, score_pairs(model, block.rows + i * model.width, 0, picks))
+            peak = vmax(peak, load(block.scores + k))
+        store(lanes, peak)
+        for c in range(1, LANES):
+            lanes[0] = max(lanes[c], lanes[0])
+        block.peak[i] = lanes[0]
+        for k in range(n_components, padded(n_components)):
+            block.scores[k] = -3.4e38
+        for k from 0 <= k < n_components by LANES:
+            total += vexp2(load(block.scores + k) - splat(lanes[0]))
+        out[i] = <float>((lanes[0] + log2(lane_sum(total))) * M_LN2)
+
+
 cdef void posterior_task(void* shared, Py_ssize_t index, float* scratch, float* _) noexcept nogil:
     cdef PosteriorJob* job = <PosteriorJob*>shared
     cdef Py_ssize_t n_components = job.model.n_components
     cdef Py_ssize_t first, start = index * job.rows_per_task
     cdef Block block
     place_block(&block, job.model, scratch)
+    if not (job.best or job.responsibilities) and are_few(job.samples.n, job.model):
+        score_singly(&block, job.model, &job.samples, job.log_likelihood)
+        job.failed = not all_finite(&block)
+        return
     for first from start <= first < min(start + job.rows_per_task, job.samples.n) by BLOCK:
-        score_block(&block, job.model, &job.samples, first)
+        score_block(&block, job.model, &job.samples, first, False)
         if job.best:
             find_peaks(&block, n_components)
             write_best(&block, n_components, job.best + first)

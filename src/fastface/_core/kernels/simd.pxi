@@ -31,6 +31,7 @@ cdef extern from "simd.h" nogil:
     vf fraction(vf x)
     vf scale_by_whole(vf v, vf x, vf f)
     int lowest_bit "__builtin_ctzll"(uint64_t bits)
+    int count_bits "__builtin_popcountll"(uint64_t bits)
     void prefetch "__builtin_prefetch"(const void* address)
 
 cdef enum:

@@ -39,9 +39,30 @@ cdef float negligible_share(const Model* model, Parameters mixture) noexcept nog
     return <float>max(share, 1e-28)
 
 
+cdef inline Py_ssize_t n_spare(const Model* model) noexcept nogil:
+    """The last dimensions, if they fill so little of a vector that columns can sum them faster."""
+    return model.n_dims % LANES if 8 * (model.n_dims % LANES) <= 3 * LANES else 0
+
+
+cdef inline Py_ssize_t component_floats(const Model* model) noexcept nogil:
+    """A component's sums: (2, width) moments, then vectors of counts and of the spare moments."""
+    return 2 * model.width + LANES * (1 + 2 * n_spare(model))
+
+
 cdef inline Py_ssize_t sums_floats(const Model* model) noexcept nogil:
-    """The size of one task's sums: (n_components, 2, width) moments, then vectors of counts."""
-    return model.n_components * (2 * model.width + LANES)
+    return model.n_components * component_floats(model)
+
+
+cdef inline void add_row(
+    int n_vectors, const float* row, float gamma, const float* mean, vf* first, vf* second,
+) noexcept nogil:
+    cdef vf deviation, weighted
+    cdef int v
+    for v in range(n_vectors):
+        deviation = load(row + v * LANES) - load(mean + v * LANES)
+        weighted = deviation * splat(gamma)
+        first[v] += weighted
+        second[v] += weighted * deviation
 
 
 cdef inline void add_moments(
@@ -49,39 +70,66 @@ cdef inline void add_moments(
     const float* mean, float* moments,
 ) noexcept nogil:
     """Add the member rows to some vectors of one component's moments."""
-    cdef vf first[TILE_VECTORS]
-    cdef vf second[TILE_VECTORS]
-    cdef vf deviation, weighted
+    cdef vf first[2][TILE_VECTORS]
+    cdef vf second[2][TILE_VECTORS]
     cdef Py_ssize_t i
     cdef int v
     for v in range(n_vectors):
-        first[v] = second[v] = splat(0)
+        first[0][v] = second[0][v] = first[1][v] = second[1][v] = splat(0)
+    # A member in the last vector shows that every row of the block has been written.
+    if n_vectors <= 2 and count_bits(members) > 3 * BLOCK // 4 and members >> (BLOCK - LANES):
+        # Few vectors wait on their own sums, so two rows are added at a time, members or not.
+        for i in range(0, BLOCK, 2):
+            add_row(n_vectors, rows + i * width, gammas[i], mean, first[0], second[0])
+            add_row(n_vectors, rows + (i + 1) * width, gammas[i + 1], mean, first[1], second[1])
+        members = 0
     while members:
         i = lowest_bit(members)
         members &= members - 1
-        for v in range(n_vectors):
-            deviation = load(rows + i * width + v * LANES) - load(mean + v * LANES)
-            weighted = deviation * splat(gammas[i])
-            first[v] += weighted
-            second[v] += weighted * deviation
+        add_row(n_vectors, rows + i * width, gammas[i], mean, first[0], second[0])
     for v in range(n_vectors):
-        store(moments + v * LANES, load(moments + v * LANES) + first[v])
-        store(moments + width + v * LANES, load(moments + width + v * LANES) + second[v])
+        store(moments + v * LANES, load(moments + v * LANES) + first[0][v] + first[1][v])
+        store(
+            moments + width + v * LANES,
+            load(moments + width + v * LANES) + second[0][v] + second[1][v],
+        )
+
+
+cdef inline void add_column(
+    const float* column, const float* gammas, int n, float mean, float* moments,
+) noexcept nogil:
+    """Add every sample's value in one dimension to two vectors of one component's moments."""
+    cdef vf deviation, weighted, first = load(moments), second = load(moments + LANES)
+    cdef int i
+    for i from 0 <= i < BLOCK by LANES:
+        if i < n:
+            deviation = load(column + i) - splat(mean)
+            weighted = deviation * load(gammas + i)
+            first += weighted
+            second += weighted * deviation
+    store(moments, first)
+    store(moments + LANES, second)
 
 
 cdef inline void add_members(
-    const Block* block, const Model* model, Py_ssize_t k, uint64_t members, float* sums,
+    const Block* block, const Model* model, Py_ssize_t k, uint64_t members, float* moments,
 ) noexcept nogil:
-    cdef Py_ssize_t d, width = model.width
+    cdef Py_ssize_t d, width = model.width, stop = width, spare = n_spare(model)
     cdef const float* gammas = block.scores + k * BLOCK
     cdef const float* mean = component(model, k) + 2 * width
-    cdef float* moments = sums + 2 * k * width
-    for d from 0 <= d < width by TILE_VECTORS * LANES:
-        if width - d == LANES:
+    if spare and block.has_columns and count_bits(members) > spare * (BLOCK // LANES):
+        stop -= LANES
+        for d in range(spare):
+            add_column(
+                block.columns + (stop + d) * BLOCK, gammas, block.n, mean[stop + d],
+                moments + 2 * width + LANES * (1 + 2 * d),
+            )
+    for d from 0 <= d < stop by TILE_VECTORS * LANES:
+        if stop - d == LANES:
             add_moments(1, block.rows + d, width, members, gammas, mean + d, moments + d)
-        elif width - d == 2 * LANES:
+        elif stop - d == 2 * LANES:
             add_moments(2, block.rows + d, width, members, gammas, mean + d, moments + d)
-        elif width - d == 3 * LANES:
+        elif stop - d == 3 * LANES:
             add_moments(3, block.rows + d, width, members, gammas, mean + d, moments + d)
         else:
             add_moments(4, block.rows + d, width, members, gammas, mean + d, moments + d)
@@ -122,23 +170,22 @@ cdef inline void weigh_hard(
             scores += BLOCK
 
 
-cdef void add_block(
-    const Block* block, const Model* model, float* sums, float* counts,
-) noexcept nogil:
-    """Add a weighed block to one task's moments and counts."""
+cdef void add_block(const Block* block, const Model* model, float* sums) noexcept nogil:
+    """Add a weighed block to one task's sums."""
     cdef uint64_t members
     cdef Py_ssize_t i, k
     cdef vf gamma, count
     for k in range(model.n_components):
-        members, count = 0, load(counts + k * LANES)
+        members, count = 0, load(sums + 2 * model.width)
         for i from 0 <= i < BLOCK by LANES:
             if i < block.n:
                 gamma = load(block.scores + k * BLOCK + i)
                 members |= lanes_at_least(gamma, splat(1e-37)) << i
                 count += gamma
         if members:
-            store(counts + k * LANES, count)
+            store(sums + 2 * model.width, count)
             add_members(block, model, k, members & present(block), sums)
+        sums += component_floats(model)
 
 
 cdef void statistics_task(
@@ -147,7 +194,6 @@ cdef void statistics_task(
     cdef StatisticsJob* job = <StatisticsJob*>shared
     cdef Py_ssize_t first, lowest = 0, start = index * STATISTICS_ROWS
     cdef Model model = job.model[0]
-    cdef float* counts = sums + 2 * model.n_components * model.width
     cdef double log_likelihood = 0
     cdef const float* weights
     cdef Block block
@@ -160,12 +206,12 @@ cdef void statistics_task(
             model.components = component(job.model, lowest)
             model.constants = job.model.constants + lowest
         weights = job.weights + first if job.weights else ONES
-        score_block(&block, &model, &job.samples, first)
+        score_block(&block, &model, &job.samples, first, True)
         if job.hard:
             weigh_hard(&block, model.n_components, weights)
         else:
             weigh_softly(&block, model.n_components, weights, model.negligible)
-        add_block(&block, &model, sums + 2 * lowest * model.width, counts + lowest * LANES)
+        add_block(&block, &model, sums + lowest * component_floats(&model))
         log_likelihood += sum_log_densities(&block, weights)
     memcpy(sums + sums_floats(job.model), &log_likelihood, sizeof(double))
 
@@ -173,16 +219,23 @@ cdef void statistics_task(
 cdef void merge_statistics(void* shared, const float* sums) noexcept nogil:
     cdef StatisticsJob* job = <StatisticsJob*>shared
     cdef Py_ssize_t k, d, n_dims = job.model.n_dims, width = job.model.width
-    cdef const float* counts = sums + 2 * job.model.n_components * width
+    cdef Py_ssize_t spare = n_spare(job.model)
+    cdef const float* own
     cdef double count, log_likelihood
     for k in range(job.model.n_components):
-        count = lane_sum(load(counts + k * LANES))
+        own = sums + k * component_floats(job.model)
+        count = lane_sum(load(own + 2 * width))
         if count:
             job.counts[k] += count
             for d in range(n_dims):
-                job.first[k * n_dims + d] += sums[2 * k * width + d]
+                job.first[k * n_dims + d] += own[d]
             for d in range(n_dims):
-                job.second[k * n_dims + d] += sums[(2 * k + 1) * width + d]
+                job.second[k * n_dims + d] += own[width + d]
+            own += 2 * width + LANES
+            for d in range((k + 1) * n_dims - spare, (k + 1) * n_dims):
+                job.first[d] += lane_sum(load(own))
+                job.second[d] += lane_sum(load(own + LANES))
+                own += 2 * LANES
     memcpy(&log_likelihood, sums + sums_floats(job.model), sizeof(double))
     job.log_likelihood += log_likelihood
 
