@@ -28,6 +28,9 @@ if (
 ):
     BUILDS |= {"_avx2": AVX2, "_avx512": AVX512}
 
+if sys.platform == "win32":  # MinGW's GCC does not align the stack for vectors past 16 bytes
+    FLAGS.append("-Wa,-muse-unaligned-vector-move")
+
 # The tiles rely on inlining to turn their loop counts into constants.
 MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")]
 if LIMITED_API:
@@ -38,6 +41,8 @@ class BuildKernels(build_ext):
     """Add OpenMP where the compiler has it. FASTFACE_OPENMP=1 requires it, and 0 leaves it out."""
 
     def finalize_options(self):
+        if sys.platform == "win32":  # MSVC has no vector types
+            self.compiler = self.compiler or "mingw32"
         super().finalize_options()
         self.parallel = self.parallel or min(len(BUILDS), os.cpu_count() or 1)
 

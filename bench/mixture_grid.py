@@ -1,4 +1,4 @@
-"""`score_samples` against the fastest of JAX, NumPy and scikit-learn, over shapes, on one thread."""
+"""`score_samples` against the fastest of JAX, NumPy and scikit-learn, on one thread."""
 
 import itertools
 import statistics

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from fastface._core import kernels
 from fastface.faces.face import Face
 
 _GRID = 32
@@ -22,6 +23,7 @@ def require_structure(face: Face) -> None:
         pixels = pixels[rows, max(0, int(x - reach)) : int(x + reach)]
     step = max(1, min(pixels.shape) // _GRID)
     values = pixels[::step, ::step].astype(np.float32).ravel()
-    values -= np.add.reduce(values) / max(len(values), 1)
-    if not values[1:].dot(values[:-1]) > _LEAST_CORRELATION * values.dot(values):
+    if not (values.size and kernels().standardize(values[None])) or (
+        values[1:].dot(values[:-1]) < _LEAST_CORRELATION * len(values)
+    ):
         raise face.unusable("the face's part of the image is noise or blank")

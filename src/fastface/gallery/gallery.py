@@ -9,8 +9,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 from fastface._core import Array, checks
 from fastface.datasets.face_set import FaceSet, require_face
 from fastface.errors import (
@@ -24,7 +22,7 @@ from fastface.faces import Face
 from fastface.faces.plausibility import require_structure
 from fastface.gallery import database
 from fastface.gallery.decisions import Calibration, Candidate, Decision, Enrolment
-from fastface.gallery.index import Index, mean_score
+from fastface.gallery.index import Index
 from fastface.gallery.records import Records, checked_name
 from fastface.matchers import Matcher, Supervector, model_files
 from fastface.matchers.batches import Failure, Progress, attempt, each_face, in_batches, usable
@@ -274,11 +272,11 @@ class Gallery:
         revision, entries = self._records.require(name)
         settings = self._current(revision)
         features = self._features(face, settings.matcher)
-        vectors = entries[0].vector[None]
-        if len(entries) > 1:
-            vectors = np.array([entry.vector for entry in entries])
-        scores = settings.matcher.checked_compare(vectors, [features])[:, 0]
-        return mean_score(scores, entries), settings
+        total = n_faces = 0.0
+        for entry in entries:
+            total += entry.n_faces * settings.matcher.compare_one(entry.vector, features)
+            n_faces += entry.n_faces
+        return total / n_faces, settings
 
     def _search(self, face: Face, k: int) -> tuple[list[Candidate], int, _Settings]:
         settings = self._current()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastface._core import Array, Float64
+from fastface._core import Array
 from fastface.gallery.database import Database
 from fastface.gallery.decisions import Candidate
 from fastface.gallery.records import Entry, Records
@@ -46,7 +46,7 @@ class Index:
                 self._revision = revision
 
     def best(self, scores: Array, k: int) -> list[Candidate]:
-        """The `k` best people, given each row's score."""
+        """The `k` best people, given each row's score. A person's is the mean over their faces."""
         people = self._people[: len(scores)]
         if len(scores) > len(self._names):
             weights = self._weights[: len(scores)]
@@ -89,10 +89,3 @@ class Index:
             array[last] = 0
         if row != last:
             self._slots[row], self._rows[moved] = moved, row
-
-
-def mean_score(scores: Float64, entries: list[Entry]) -> float:
-    """One person's score: the mean over their enrolments, weighted by their numbers of faces."""
-    if len(entries) == 1:
-        return float(scores[0])
-    return float(np.average(scores, weights=[entry.n_faces for entry in entries]))

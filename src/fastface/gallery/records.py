@@ -21,6 +21,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _TYPE_BYTES, _CHECK_BYTES = 4, 4
 _COLUMNS = "slot, person, length(images) / 8, names.content, templates.content"
 _JOINED = "LEFT JOIN names USING (slot) LEFT JOIN templates USING (slot)"
+_FIND = f"SELECT settings_revision, {_COLUMNS} FROM state LEFT JOIN slots ON bucket = ? {_JOINED}"
 
 
 class Entry(NamedTuple):
@@ -54,11 +55,7 @@ class Records:
     def find(self, name: str) -> tuple[int, list[Entry]]:
         """The revision of the settings and one person's entries, in one read of the file."""
         stored = _padded(name)
-        rows = self._database.query(
-            f"SELECT settings_revision, {_COLUMNS} FROM state "
-            f"LEFT JOIN slots ON bucket = ? {_JOINED}",
-            _bucket(stored),
-        )
+        rows = self._database.query(_FIND, _bucket(stored))
         if not rows:
             raise self._database.damaged("its state is missing")
         return rows[0][0], [self._entry(*row[1:]) for row in rows if row[4] == stored]

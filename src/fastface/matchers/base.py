@@ -118,10 +118,7 @@ class Matcher(ABC):
         """How much a face is like a template. The number alone is no verdict."""
         vector = self._vector_of(template)
         require_face(face)
-        score = float(self.compare(vector[None], [self.extract(face)])[0, 0])
-        if not math.isfinite(score):
-            raise self._not_finite()
-        return score
+        return self.compare_one(vector, self.extract(face))
 
     def score_matrix(self, templates: Iterable[Template], faces: Iterable[Face]) -> Float64:
         """Every template against every face: (templates, faces). Each face is processed once."""
@@ -220,6 +217,13 @@ class Matcher(ABC):
             raise InputError(f"{self!r} made a template that is not a finite 1-D array")
         vector.flags.writeable = False
         return vector
+
+    def compare_one(self, vector: Array, features: Any) -> float:
+        """The result of `compare` for one pair, which must be finite."""
+        score = float(self.compare(vector[None], [features])[0, 0])
+        if not math.isfinite(score):
+            raise self._not_finite()
+        return score
 
     def checked_compare(self, templates: Array, features: list[Any]) -> Array:
         """The result of `compare`, which must be finite and of the right shape."""
