@@ -18,13 +18,9 @@ class Index:
         self._vectors: Array = np.empty((0, 0))
         self._people, self._weights = np.empty(0, np.intp), np.empty(0)
         self._slots: list[int] = []  # of each row
+        self._names: list[str] = []  # of each row
         self._rows: dict[int, int] = {}  # of each slot
-        self._names: dict[int, str] = {}  # of each person
-
-    @property
-    def n_people(self) -> int:
-        """How many are enrolled."""
-        return len(self._names)
+        self.n_people = 0
 
     @property
     def vectors(self) -> Array:
@@ -47,15 +43,18 @@ class Index:
 
     def best(self, scores: Array, k: int) -> list[Candidate]:
         """The `k` best people, given each row's score. A person's is the mean over their faces."""
-        people = self._people[: len(scores)]
-        if len(scores) > len(self._names):
-            weights = self._weights[: len(scores)]
+        rows = None
+        if len(scores) > self.n_people:
+            people, weights = self._people[: len(scores)], self._weights[: len(scores)]
             totals, faces = np.bincount(people, weights * scores), np.bincount(people, weights)
-            people = np.flatnonzero(faces)
-            scores = totals[people] / faces[people]
+            rows = np.empty(len(faces), np.intp)
+            rows[people] = np.arange(len(people))
+            rows, scores = rows[faces > 0], totals[faces > 0] / faces[faces > 0]
         top = np.argpartition(scores, -k)[-k:] if k < len(scores) else np.arange(len(scores))
-        found = zip(people[top].tolist(), scores[top].tolist(), strict=True)
-        candidates = [Candidate(self._names[person], score) for person, score in found]
+        found = zip(
+            (top if rows is None else rows[top]).tolist(), scores[top].tolist(), strict=True
+        )
+        candidates = [Candidate(self._names[row], score) for row, score in found]
         return sorted(candidates, key=lambda candidate: (-candidate.score, candidate.name))
 
     def _append(self, entry: Entry, n_slots: int, database: Database) -> None:
@@ -74,18 +73,18 @@ class Index:
         self._people[row], self._weights[row] = entry.person, entry.n_faces
         self._rows[entry.slot] = row
         self._slots.append(entry.slot)
-        if entry.person == entry.slot:
-            self._names[entry.person] = entry.name
+        self._names.append(entry.name)
+        self.n_people += entry.person == entry.slot
 
     def _drop(self, slot: int) -> None:
         """Move the last row into this slot's."""
         row = self._rows.pop(slot, None)
         if row is None:
             return
-        self._names.pop(slot, None)
-        moved, last = self._slots.pop(), len(self._slots)
+        self.n_people -= int(self._people[row]) == slot
+        moved, name, last = self._slots.pop(), self._names.pop(), len(self._slots)
         for array in (self._vectors, self._people, self._weights):
             array[row] = array[last]
             array[last] = 0
         if row != last:
-            self._slots[row], self._rows[moved] = moved, row
+            self._slots[row], self._names[row], self._rows[moved] = moved, name, row

@@ -29,7 +29,7 @@ PRETRAINED = Path(__file__).with_name("pretrained.npz")
 # At a site that the model does not know, all faces in one view share something, so impostors score
 # higher in like views. A score therefore gains this much times 1 - cos(difference in turn).
 # Tuning to the site removes most of that, and halves the bonus.
-_TURN_BONUS = 0.07
+_TURN_BONUS = 0.06
 _TURN_SCALE = 0.04  # of the turn's cosine and sine in a template, where they sit among its values
 _SITE_VIEWS = np.radians([20, 50])  # the turns that divide them
 _NOISE_LIKELIHOOD = -25.0

@@ -12,9 +12,9 @@ from fastface.matchers.encoding import storable
 from fastface.matchers.supervector.directions import Directions
 from fastface.matchers.supervector.fisher import PER_COMPONENT
 
-_GAIN_POWER = 0.42
-_RIDGE = 6e-4  # of the total variance within people
-_COHORT_AXES, _COHORT_POWER = 32, 0.3
+_GAIN_POWER = 0.55
+_RIDGE = 2e-4  # of the total variance within people
+_COHORT_AXES, _COHORT_POWER = 32, 0.25
 _LEAST_IN_VIEW = 6
 _SITE_AXES, _SITE_RIDGE, _UNNAMED_TRUST = 128, 5e-4, 0.13
 

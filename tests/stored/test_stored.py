@@ -1,0 +1,52 @@
+"""Files that a release wrote from rendered heads open whole, and give the scores that they gave."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastface as ff
+from fastface.gallery.database import VERSION as GALLERY_VERSION
+from fastface.matchers.model_files import VERSION as MODEL_VERSION
+
+FOLDERS = sorted(Path(__file__).parent.glob("model-*"))
+MODELS = [
+    path for folder in FOLDERS for path in sorted(folder.glob("*.npz")) if path.stem != "inputs"
+]
+
+
+def stored(folder):
+    with np.load(folder / "inputs.npz") as archive:
+        arrays = dict(archive)
+    faces = list(map(ff.Face, arrays["images"], arrays["landmarks"]))
+    return faces, arrays, json.loads((folder / "scores.json").read_text())
+
+
+def test_todays_format_is_among_them():
+    assert f"model-{MODEL_VERSION}-gallery-{GALLERY_VERSION}" in [each.name for each in FOLDERS]
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_model_scores_old_and_new_templates_as_it_did(path):
+    faces, vectors, scores = stored(path.parent)
+    matcher, wanted = ff.load_matcher(path), scores[path.stem]
+    templates = [ff.Template(matcher.model_id, vectors[path.stem]), matcher.enroll(faces[0])]
+    # OpenCV's releases resample a little differently.
+    assert_allclose(
+        matcher.score_matrix(templates, faces), [wanted] * 2, atol=0.02 * np.ptp(wanted)
+    )
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_gallery_keeps_its_people_and_thresholds(folder, tmp_path):
+    faces, _, scores = stored(folder)
+    with ff.Gallery.open(shutil.copy(folder / "gallery.db", tmp_path)) as gallery:
+        assert gallery.face_counts == {"Zoë": 2, "ben": 1}
+        decisions = [gallery.verify("Zoë", face) for face in faces]
+        assert_allclose([each.score for each in decisions], scores["gallery"], atol=3e-3)
+        assert (decisions[0].threshold, decisions[0].calibrated) == (scores["threshold"], True)
+        gallery.enroll("new", faces[3])
+        assert gallery.search(faces[3])[0].name == "new"
