@@ -76,11 +76,14 @@ def chart(rows, path):
     rows, last = sorted(rows, key=lambda row: row[2]), 0
     for name, seconds, eer in rows:
         ax.plot(1e3 * seconds, eer, "o", color="C1" if " " in name else "C0")
-        last = max(eer, 1.14 * last)  # keeps the labels apart
-        at = 1.9 * max(1e3 * seconds, 0.3), last
-        line = {"arrowstyle": "-", "color": "0.75", "relpos": (0, 0.5)}
-        ax.annotate(name, (1e3 * seconds, eer), at, fontsize=9, va="center", arrowprops=line)
-    ax.set(xlim=(0.08, 600), ylim=(0.4, 90), title="London protocol; down and left is better")
+        at = 1.3e3 * seconds, eer * (1.15 if "+" in name else 1)
+        if seconds < 3e-4:  # the quickest are crowded, so their labels stand apart on the left
+            last = max(eer, 1.2 * last)
+            at = 0.1, last
+        line = {"arrowstyle": "-", "color": "0.75", "relpos": (float(seconds < 3e-4), 0.5)}
+        place = {"va": "center", "ha": "right" if seconds < 3e-4 else "left"}
+        ax.annotate(name, (1e3 * seconds, eer), at, fontsize=9, arrowprops=line, **place)
+    ax.set(xlim=(0.02, 600), ylim=(0.3, 100), title="London protocol; down and left is better")
     ax.set(xlabel="milliseconds from a 450×450 array to a score, one thread", ylabel="EER, %")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter("{x:g}")

@@ -76,7 +76,7 @@ def test_statistics_within_spans_of_components(build, problem):
     arguments = X, None, False, None, (np.sort(ends) + np.array([0, 1])).astype("i4")
     fast, exact = twins(build, "Gaussians", *model)
     for got, wanted in zip(fast.statistics(*arguments), exact.statistics(*arguments), strict=True):
-        assert_allclose(got, wanted, rtol=1e-4, atol=1e-3)
+        assert_allclose(got, wanted, rtol=1e-4, atol=1e-3 + 1e-5 * len(X))
 
 
 @given(problems(), st.sampled_from([1.0, 10.0]), st.integers(1, 3), st.booleans())

@@ -70,6 +70,6 @@ class Embedding(Matcher):
 
 def unit_length(vectors: Array) -> Array:
     """Vectors along the last axis, scaled to length one. A zero vector stays zero."""
-    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+    lengths = np.sqrt(np.vecdot(vectors, vectors))
     scaled: Array = vectors / np.maximum(lengths, 1e-30)[..., None]
     return scaled

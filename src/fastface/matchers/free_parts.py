@@ -48,8 +48,7 @@ class FreeParts(Matcher, name="free-parts"):
         step: the distance between patches.
         n_coefficients: DCT coefficients kept of each patch.
         relevance: tau of eq 5.
-        world_iter: the most EM iterations for the world model. Running EM to convergence fits the
-            patches better, but tells people apart no better.
+        world_iter: the most EM iterations for the world model.
         view_iter: the most iterations of relevance adaptation for each other view's world model.
         client_iter: the same for a client.
         random_state: the seed of the world model's start.
@@ -71,7 +70,7 @@ class FreeParts(Matcher, name="free-parts"):
         step: int = 4,
         n_coefficients: int = 35,
         relevance: float = 10.0,
-        world_iter: int = 10,
+        world_iter: int = 30,
         view_iter: int = 3,
         client_iter: int = 1,
         random_state: int = 0,

@@ -47,8 +47,8 @@ class EM:
     added_variance: float = 1e-6
 
     def fit(self, source: Source, n_components: int, seed: int = 0) -> Training:
-        """Train from a k-means start."""
-        return self.refine(source, self.start(source, n_components, seed))
+        """Train from a k-means++ start."""
+        return self.refine(source, self.start(source, n_components, seed, "k-means++"))
 
     def start(
         self, source: Source, n_components: int, seed: int, method: str = "kmeans"

@@ -104,6 +104,7 @@ cdef class Gaussians:
             for i in range(spans.shape[0]):
                 require(0 <= spans[i, 0] < spans[i, 1] <= model.n_components, "a span's ends")
             job.spans = &spans[0, 0]
+            model.negligible = 1e-5  # spans leave out more than this already
         run_statistics(&job)
         return (*self.split(values), job.log_likelihood)
 

@@ -242,7 +242,7 @@ cdef void merge_statistics(void* shared, const float* sums) noexcept nogil:
 
 cdef int run_statistics(StatisticsJob* job) except -1:
     cdef Py_ssize_t i, size = job.model.n_components * job.model.n_dims
-    cdef double share = 0.25 if job.spans else 1  # of the components, in the estimate of work
+    cdef double share = 0.2 if job.spans else 1  # of the components, in the estimate of work
     cdef bint finite = True
     memset(job.counts, 0, job.model.n_components * sizeof(double))
     memset(job.first, 0, size * sizeof(double))

@@ -130,7 +130,7 @@ class Supervector(Matcher, name="supervector"):
         probes, bonus = self._vectors(features), _TURN_BONUS
         if self.site_ is not None:
             tuned, bonus = self.site_.removed_from(probes), bonus / 2
-            kept = np.einsum("ij,ij->i", probes, tuned) / np.einsum("ij,ij->i", probes, probes)
+            kept = np.vecdot(probes, tuned) / np.vecdot(probes, probes)
             probes = tuned / kept[:, None]  # so that a face still scores the same with itself
         probes = np.concatenate([probes, _turns(features) * (-bonus / _TURN_SCALE)], axis=1)
         scores = kernels().quantized_dot(np.ascontiguousarray(templates), probes)

@@ -35,6 +35,7 @@ _GAINS = np.array(
     np.float32,
 )
 _CENTRES = np.s_[PATCH // 2 : PATCH // 2 + len(_YS), PATCH // 2 : PATCH // 2 + len(_XS)]
+_MEAN = np.full(len(ARCS) * len(HEIGHTS), 1 / (len(ARCS) * len(HEIGHTS)), np.float32)
 _dct: PerKernels[reference.PatchDct] = PerKernels()
 
 
@@ -48,7 +49,7 @@ class Patches(NamedTuple):
 def patches_of(face: Unwrapped) -> Patches:
     """A patch at every pixel of the log image."""
     pixels = face.pixels
-    logs = np.log(pixels + np.float32(_SHADOW * pixels.sum() / pixels.size + 1e-3))
+    logs = np.log(pixels + (_SHADOW * float(pixels.ravel().dot(_MEAN)) + 1e-3))
     dct = _dct.get(lambda active: active.PatchDct(PATCH, 1, _FREQUENCIES))
     coefficients = dct.transform(logs).reshape(len(_YS), len(_XS), -1)
     weights = np.empty(coefficients.shape[:2], np.float32)
