@@ -27,7 +27,7 @@ fresh_source() {
 fresh_venv() { rm -rf venv && uv venv --quiet --python "${1:-python3}" venv; }
 install() { uv pip install --quiet --no-cache --python venv "$@"; }
 install_source() { fresh_source && fresh_venv && install "$@" "./source[test]"; }
-demo() { PATH="$scratch/venv/bin" fastface demo | sed -n '1p;/^supervector/{p;q}'; }
+demo() { LOKY_MAX_CPU_COUNT=1 PATH="$scratch/venv/bin" fastface demo | sed -n '1p;/^supervector/{p;q}'; }
 
 wheel() {
     for python in ${PYTHONS:-python3}; do

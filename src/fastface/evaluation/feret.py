@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 POSES = (-60.0, -40.0, -25.0, -15.0, 15.0, 25.0, 40.0, 60.0)
-# Lucey and Sanderson's EERs in %, for each pose and then their average. A star means trained on
+# The paper's EERs in %, for each pose and then their average. A star means trained on
 # frontal faces alone. The last three are differences from FP-GMM*.
 PUBLISHED = {
     "MON-PCA*": (27.77, 20.00, 12.22, 7.78, 6.61, 10.00, 18.95, 24.44, 15.97),

@@ -1,4 +1,4 @@
-"""DCT features of overlapping patches (Lucey and Sanderson, section 2.1)."""
+"""DCT features of overlapping patches (free-parts paper, section 2.1)."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The mixture itself. Equation numbers are those of Lucey and Sanderson."""
+"""The mixture itself. Equation numbers are those of the free-parts paper."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Model synthesis: carry a mixture from one view to another (Lucey and Sanderson, section 3)."""
+"""Model synthesis: carry a mixture from one view to another (free-parts paper, section 3)."""
 
 from __future__ import annotations
 

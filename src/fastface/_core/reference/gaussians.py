@@ -1,4 +1,4 @@
-"""Diagonal Gaussian mixtures. Equation numbers are those of Lucey and Sanderson.
+"""Diagonal Gaussian mixtures. Equation numbers are those of the free-parts paper.
 
 `X` is always a C-contiguous (n, dims) array of float32 or float64. A method that takes it
 raises `FloatingPointError` if a sample's likelihood is not finite.
