@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastface._files import temporary_beside
 from fastface.errors import FastFaceError, FileError, FormatError, InputError, file_errors
@@ -58,6 +58,13 @@ def create(path: Path, settings: bytes) -> None:
             temporary.unlink()
 
 
+class _Opened(NamedTuple):
+    pid: int
+    connection: sqlite3.Connection
+    lock: threading.RLock
+    search_lock: threading.Lock
+
+
 class Database:
     """A connection that threads take turns with, and that a forked child opens again."""
 
@@ -67,7 +74,7 @@ class Database:
             self.path = Path(path).resolve(strict=True)
         if not self.path.is_file():
             raise FormatError(f"{self.name} is not a fastface gallery, nor any kind of file")
-        self._opened: tuple[int, sqlite3.Connection, threading.RLock] | None = None
+        self._opened: _Opened | None = None
         self._closed = False
         try:
             self._check_format()
@@ -76,13 +83,13 @@ class Database:
             raise
 
     @property
-    def lock(self) -> threading.RLock:
-        """Held by the thread that is using the connection."""
-        return self._connection()[2]
+    def search_lock(self) -> threading.Lock:
+        """For what a caller keeps in memory. Like the connection's own, it is new after a fork."""
+        return self._connection().search_lock
 
     def query(self, statement: str, *parameters: Any) -> list[Any]:
         """The rows of one statement, which sees the file at one moment."""
-        _, connection, lock = self._connection()
+        _, connection, lock, _ = self._connection()
         try:
             with lock:
                 return connection.execute(statement, parameters).fetchall()
@@ -92,7 +99,7 @@ class Database:
     @contextmanager
     def transaction(self, write: bool = False) -> Iterator[sqlite3.Connection]:
         """All or nothing, with other threads kept out. Within another, it is part of that one."""
-        _, connection, lock = self._connection()
+        _, connection, lock, _ = self._connection()
         with lock:
             if connection.in_transaction:
                 yield connection
@@ -114,17 +121,18 @@ class Database:
     def close(self) -> None:
         """Release the file."""
         if self._opened and not self._closed:
-            _, connection, lock = self._connection()
+            _, connection, lock, _ = self._connection()
             with lock:
                 connection.close()
         self._closed = True
 
-    def _connection(self) -> tuple[int, sqlite3.Connection, threading.RLock]:
+    def _connection(self) -> _Opened:
         if self._closed:
             raise InputError(f"the gallery {self.name} is closed")
-        if self._opened is None or self._opened[0] != os.getpid():
+        if self._opened is None or self._opened.pid != os.getpid():
             try:
-                self._opened = os.getpid(), _connect(self.path), threading.RLock()
+                locks = threading.RLock(), threading.Lock()
+                self._opened = _Opened(os.getpid(), _connect(self.path), *locks)
             except (sqlite3.Error, UnicodeDecodeError) as error:
                 raise _translated(error, self.name) from error
         return self._opened

@@ -281,7 +281,7 @@ class Gallery:
     def _search(self, face: Face, k: int) -> tuple[list[Candidate], int, _Settings]:
         settings = self._current()
         features = self._features(face, settings.matcher)
-        with self._database.lock:  # keeps other threads from moving rows while they are scored
+        with self._database.search_lock:  # no other thread may move rows while they are scored
             self._index.refresh(self._database, self._records)
             if not self._index.n_people:
                 return [], 0, settings

@@ -130,6 +130,11 @@ class Fusion(Matcher, name="fusion"):
         stacked = np.stack(inputs, axis=-1, dtype=np.float64).reshape(-1, len(inputs))
         return self.combiner_.decide(stacked).reshape(len(templates), len(features))
 
+    def require_face_like(self, face: Face, features: _Features) -> None:
+        """Every member must take it for a face."""
+        for member, own in zip(self.members_, features.of_members, strict=True):
+            member.require_face_like(face, own)
+
     def trained_on(self, faces: Iterable[Face]) -> list[Face]:
         """Those of the faces whose images this or one of its fitted members was trained on."""
         faces = list(faces)
