@@ -8,15 +8,21 @@ import pytest
 from peers import on_one_cpu
 from threadpoolctl import threadpool_limits
 
+import fastface as ff
+from fastface.evaluation.plots import new_figure
+
 SECONDS = defaultdict(dict)  # job -> contender -> (median, 99th percentile or None)
+KERNEL_JOBS = set()
 
 
 @pytest.fixture
-def timed(benchmark):
+def timed(benchmark, request):
     """Time a call. `repeats` scales a peer that was given only that fraction of the job."""
 
     def run(job, contender, call, threads=1, repeats=1):
         benchmark.group = job
+        if request.module.__name__ == "test_kernels":
+            KERNEL_JOBS.add(job)
         with threadpool_limits(threads), on_one_cpu() if contender == "JAX" else nullcontext():
             call()
             benchmark(call)
@@ -27,10 +33,12 @@ def timed(benchmark):
     return run
 
 
-def pytest_terminal_summary(terminalreporter):
-    import fastface as ff
+def pytest_addoption(parser):
+    parser.addoption("--chart", help="draw each kernel job's ratio to its fastest peer, as a PNG")
 
-    best, lines = ff.info()["kernels"], []
+
+def pytest_terminal_summary(terminalreporter, config):
+    best, lines, ratios = ff.info()["kernels"], [], {}
     for job, times in SECONDS.items():
         if best not in times:
             continue
@@ -41,6 +49,9 @@ def pytest_terminal_summary(terminalreporter):
             if name in times
         }
         peers = ", ".join(f"{name} {time / median:.2f}×" for name, (time, _) in times.items())
+        if times and job in KERNEL_JOBS:
+            fastest = min(times, key=lambda name: times[name][0])
+            ratios[f"{job} ({fastest})"] = times[fastest][0] / median
         cells = [job, readable(median), readable(p99)]
         cells += [f"{median / own['2 threads']:.2f}×" if "2 threads" in own else ""]
         cells += [" / ".join(readable(own[name]) for name in ("avx2", "baseline") if name in own)]
@@ -52,6 +63,20 @@ def pytest_terminal_summary(terminalreporter):
         "| peers |\n|---|--:|--:|--:|--:|--:|---|"
     )
     terminalreporter.line("\n".join(lines))
+    if path := config.getoption("--chart"):
+        chart(ratios, path)
+
+
+def chart(ratios, path):
+    figure = new_figure(8, 5.5)
+    ax = figure.add_subplot(xscale="log")
+    names = sorted(ratios, key=ratios.get)
+    bars = ax.barh(names, [ratios[name] - 1 for name in names], left=1)
+    ax.bar_label(bars, [f"{ratios[name]:.1f}×" for name in names], padding=3)
+    ax.axvline(2, color="grey", linestyle=":", zorder=0)
+    ax.set(xlim=(1, 300), xlabel="times as fast as the fastest peer, on one thread")
+    ax.set_xticks([1, 2, 10, 100], ["1", "2", "10", "100"])
+    figure.savefig(path)
 
 
 def readable(seconds):

@@ -118,6 +118,12 @@ def searching(n_people, data):
         yield "BLAS", partial(np.dot, matrix, matrix[0])
 
 
+def peak(_):
+    """The processor's limit, as a large product: 2 ** 33 multiply-adds."""
+    square = np.ones((2048, 2048), "f4")
+    yield OURS, partial(np.dot, square, square)
+
+
 def first_search(data):
     data.gallery(100_000)
     yield OURS, lambda: data.gallery(100_000).search(data.face)
@@ -142,6 +148,20 @@ def calibrating(data):
     yield OURS, partial(data.gallery(30).calibrate, data.site)
 
 
+def removing(data):
+    gallery = data.gallery(1000)
+    remove = [
+        sys.executable,
+        "-m",
+        "fastface",
+        "remove",
+        data.folder / "supervector-1000.db",
+        "old",
+    ]
+    run = partial(subprocess.run, remove, check=True, capture_output=True)
+    yield OURS, lambda: (gallery.enroll("old", data.face), run())
+
+
 def command(line, data):
     data.gallery(1000)
     names = {"GALLERY": data.folder / "supervector-1000.db", "MODEL": data.folder / "model.npz"}
@@ -163,6 +183,7 @@ COMMANDS = [
     "verify GALLERY p7 PHOTO",
     "identify GALLERY PHOTO",
     "enroll GALLERY anna PHOTO --replace",
+    "search GALLERY PHOTO",
     "list GALLERY",
     "train PEOPLE --cropped -o MODEL",
     "evaluate PEOPLE --cropped --model pretrained",
@@ -176,6 +197,7 @@ OPERATIONS = {
     "detect 1920x1080": (partial(detection, (1920, 1080)), 2),
     "equal_error_rate 10000": (partial(error_rate, 10_000), 2),
     "equal_error_rate 10000000": (partial(error_rate, 10_000_000), 2),
+    "BLAS alone, 8.6e9 multiply-adds": (peak, 1),
     "load_matcher": (loading, 2),
     "pca fit, 80 faces": (partial(training, "pca"), 2),
     "free-parts fit, 80 faces": (partial(training, "free-parts"), 1),
@@ -190,6 +212,7 @@ OPERATIONS = {
     "enroll and remove 100000": (partial(enrolling, 100_000), 1),
     "calibrate, 80 faces": (calibrating, 1),
     **{f"`fastface {line}`": (partial(command, line), 2) for line in COMMANDS},
+    "`fastface remove GALLERY NAME`": (removing, 1),
 }
 
 

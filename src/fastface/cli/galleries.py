@@ -21,15 +21,11 @@ from fastface.gallery.records import checked_name
 from fastface.matchers.batches import Failure, usable
 
 
-class _Rate(click.ParamType[float]):
-    name = "rate"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        text = str(value).strip()
-        try:
-            return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-        except ValueError:
-            self.fail(f"write a fraction such as 0.01, or 1%, not {text!r}", param, ctx)
+def _rate(text: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise click.BadParameter(f"write a fraction such as 0.01, or 1%, not {text!r}") from None
 
 
 @click.command("enroll")
@@ -101,8 +97,12 @@ def _opened(path: Path, model: str | None) -> Iterator[ff.Gallery]:
 @click.command("calibrate")
 @options.gallery
 @click.argument("source", metavar="[FACES]", required=False, type=options.PATH)
-@click.option("--false-accept-rate", type=_Rate(), help="For verify, such as 0.01 or 1%.")
-@click.option("--identify-rate", type=_Rate(), help="For identify [default: the same].")
+@click.option(
+    "--false-accept-rate", type=_rate, metavar="RATE", help="For verify, such as 0.01 or 1%."
+)
+@click.option(
+    "--identify-rate", type=_rate, metavar="RATE", help="For identify [default: the same]."
+)
 @click.option("--threshold", type=float, help="Without FACES: set verify's threshold by hand.")
 @click.option("--identify-threshold", type=float, help="And identify's.")
 @options.face_set

@@ -47,12 +47,11 @@ def partition(source: Source, n_components: int, method: str, seed: int) -> Mixt
         # A plain sample can miss a small, far cluster. Draw again, favouring rows far from a guess.
         typical = np.average(_distances(guess, 0, sample.rows), weights=sample.weights)
         sample = draw(source, size, seed + 1, partial(_distances, guess, typical + 1e-6))
-    rows = ((sample.rows - centre) / np.sqrt(spread)).astype(np.float32)
-    weights = (sample.weights / sample.weights.max()).astype(np.float32)
+    rows, weights = (sample.rows - centre) / np.sqrt(spread), sample.weights / sample.weights.max()
     with config_context(assume_finite=True, skip_parameter_validation=True):
         centres, _ = kmeans_plusplus(rows, n_components, sample_weight=weights, random_state=seed)
     if method == "kmeans":
-        centres = kmeans(rows, weights, centres)
+        centres = kmeans(rows.astype(np.float32), weights.astype(np.float32), centres)
     return _round_gaussians(centre + centres * np.sqrt(spread), spread)
 
 
