@@ -116,6 +116,12 @@ def test_the_peers_do_the_same_work():
     np.testing.assert_allclose(peers.numpy_adapt(mixture, X, 3)[0], adapted[0], atol=1e-3)
     job = JOBS["dct_features 115x98"]()
     np.testing.assert_allclose(peers.numpy_dct(*job.arguments), job(), atol=1e-4)
-    job = LARGE["fit 200000x35x32"]()
-    X = job.arguments[1]
-    assert job().score(X) >= sklearn_fit(*job.arguments)().score(X) - 0.01
+
+
+def test_a_fit_is_as_likely_as_scikit_learns():
+    X = mixture_and_samples(200_000, 35, 32)[1]
+    ours, theirs = (
+        np.mean([cls(32, covariance_type="diag", random_state=s).fit(X).score(X) for s in range(5)])
+        for cls in (ff.DiagonalGaussianMixture, GaussianMixture)
+    )
+    assert ours >= theirs - 0.01

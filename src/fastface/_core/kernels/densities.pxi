@@ -159,9 +159,9 @@ cdef void load_columns(Block* block, const Model* model, const float* rows) noex
     cdef float* columns = block.columns
     cdef int r
     block.n = BLOCK
-    for d from 0 <= d < n_dims by LANES:
-        high, low = load(model.centre_parts + d), load(model.centre_parts + model.width + d)
-        for i from 0 <= i < BLOCK by LANES:
+    for i from 0 <= i < BLOCK by LANES:
+        for d from 0 <= d < n_dims by LANES:
+            high, low = load(model.centre_parts + d), load(model.centre_parts + model.width + d)
             for r in range(LANES):
                 if fetched < block.n_upcoming:
                     prefetch(block.upcoming + fetched)

@@ -4,9 +4,6 @@
 
 from libc.math cimport isfinite
 
-cdef enum:
-    STATISTICS_ROWS = 1024  # no more than this many samples are summed in float32
-
 
 cdef struct StatisticsJob:
     const Model* model
@@ -37,6 +34,11 @@ cdef float negligible_share(const Model* model, Parameters mixture) noexcept nog
             overall += mixture.weights[k] * variance
         share = min(share, 1e-6 * least / overall)
     return <float>max(share, 1e-28)
+
+
+cdef inline Py_ssize_t statistics_rows(const StatisticsJob* job) noexcept nogil:
+    """The samples in a task, whose blocks are summed in float32. Merging tasks is serial."""
+    return 4096 if job.samples.n >= 65536 and row_work(job.model) < 1e5 else 1024
 
 
 cdef inline Py_ssize_t n_spare(const Model* model) noexcept nogil:
@@ -192,14 +194,14 @@ cdef void statistics_task(
     void* shared, Py_ssize_t index, float* scratch, float* sums,
 ) noexcept nogil:
     cdef StatisticsJob* job = <StatisticsJob*>shared
-    cdef Py_ssize_t first, lowest = 0, start = index * STATISTICS_ROWS
+    cdef Py_ssize_t first, lowest = 0, rows = statistics_rows(job), start = index * rows
     cdef Model model = job.model[0]
     cdef double log_likelihood = 0
     cdef const float* weights
     cdef Block block
     place_block(&block, &model, scratch)
     clear(sums, sums_floats(&model))
-    for first from start <= first < min(start + STATISTICS_ROWS, job.samples.n) by BLOCK:
+    for first from start <= first < min(start + rows, job.samples.n) by BLOCK:
         if job.spans:
             lowest = job.spans[2 * (first // BLOCK)]
             model.n_components = job.spans[2 * (first // BLOCK) + 1] - lowest
@@ -249,8 +251,8 @@ cdef int run_statistics(StatisticsJob* job) except -1:
     memset(job.second, 0, size * sizeof(double))
     job.log_likelihood = 0
     run(
-        statistics_task, job, groups_of(job.samples.n, STATISTICS_ROWS),
-        1.5 * share * STATISTICS_ROWS * row_work(job.model), block_floats(job.model),
+        statistics_task, job, groups_of(job.samples.n, statistics_rows(job)),
+        1.5 * share * statistics_rows(job) * row_work(job.model), block_floats(job.model),
         merge_statistics, sums_floats(job.model) + 2,
     )
     for i in range(size):
