@@ -67,7 +67,11 @@ def latency(matcher, face):
     template, image, landmarks = matcher.enroll(face), face.image, face.landmarks
     cv2.setNumThreads(1)
     with threadpool_limits(1):
-        return measure(lambda: matcher.score(template, ff.Face(image, landmarks)), 1.5)[0]
+
+        def score():
+            return matcher.score(template, ff.Face(image, landmarks))
+
+        return min(measure(score, 1)[0] for _ in range(3))
 
 
 def chart(rows, path):

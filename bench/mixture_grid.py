@@ -27,7 +27,9 @@ def ratio(n, dims, k):
         "scikit-learn": partial(peers.sklearn_mixture(mixture).score_samples, X),
     }
     calls["JAX"]()
-    times = {name: measure(call, 0.1)[0] for name, call in calls.items()}
+    # The better of two rounds, since one peer's freeing of gigabytes can slow the next call.
+    rounds = [{name: measure(call, 0.07)[0] for name, call in calls.items()} for _ in range(2)]
+    times = {name: min(each[name] for each in rounds) for name in calls}
     ours, best = times.pop("ours"), min(times, key=times.get)
     return times[best] / ours, best
 

@@ -14,7 +14,7 @@ cdef object empty = np.empty, zeros = np.zeros
 cdef object FLOAT32 = np.dtype(np.float32), INT32 = np.dtype(np.int32)
 
 # Work is counted in multiply-adds, of which a core does about 1e11 a second.
-cdef double WORK_WORTH_THREADS = 8e6  # below this, waking a thread costs more than it saves
+cdef double WORK_WORTH_THREADS = 1.2e7  # below this, waking a thread costs more than it saves
 cdef double WORK_PER_TASK = 2e6
 cdef double WORK_BETWEEN_SIGNALS = 2e9
 cdef Py_ssize_t MOST_PARTIAL_FLOATS = 1 << 18
