@@ -1,4 +1,4 @@
-"""The experiment loop for `Supervector`: every EER that a change must not hurt, in half a minute.
+"""The experiment loop for `Supervector`: every EER that a change must not hurt, in about a minute.
 
 python bench/supervector_loop.py FACES_FOLDER [SEED]
 """

@@ -14,7 +14,6 @@ import fastface as ff
 from fastface._words import counted
 from fastface.cli import options
 from fastface.cli.printing import left_out, left_out_data, progress_bars, show
-from fastface.datasets.face_set import matching
 from fastface.errors import ExistingFileError
 from fastface.faces.face import Choice
 from fastface.gallery.records import checked_name
@@ -56,10 +55,7 @@ def enroll_command(
     """Enrol one person, or many. The gallery is made if it does not exist."""
     failures: list[Failure] = []
     if source and name is None:
-        faces = ff.load_faces(
-            source, cropped=cropped, detect=not no_detect, face=face, name_by_file=True
-        )
-        faces = matching(faces, where or {}, "--where")
+        faces = options.open_faces(source, cropped, face, no_detect, where, name_by_file=True)
         with _opened(path, model) as gallery, progress_bars() as progress:
             done = gallery.enroll_all(faces, add=add, replace=replace, progress=progress)
         counts, failures = done.faces, list(done.failures)
@@ -126,11 +122,10 @@ def calibrate_command(
     faces = ff.FaceSet()
     with ff.Gallery.open(path) as gallery, progress_bars() as progress:
         if source and false_accept_rate is not None and {threshold, identify_threshold} == {None}:
-            faces = ff.load_faces(source, cropped=cropped, detect=not no_detect, face=face)
-            chosen = matching(faces, where or {}, "--where")
-            usable(gallery.matcher.crop, chosen, failures, progress)
+            faces = options.open_faces(source, cropped, face, no_detect, where)
+            usable(gallery.matcher.crop, faces, failures, progress)
             calibration = gallery.calibrate(
-                chosen, false_accept_rate, identify_rate=identify_rate, progress=progress
+                faces, false_accept_rate, identify_rate=identify_rate, progress=progress
             )
         elif threshold is not None and {source, false_accept_rate, identify_rate} == {None}:
             calibration = gallery.set_threshold(threshold, identify_threshold=identify_threshold)

@@ -10,7 +10,6 @@ import click
 import fastface as ff
 from fastface.cli import options
 from fastface.cli.printing import left_out, left_out_data, progress_bars, show
-from fastface.datasets.face_set import matching
 from fastface.faces.face import Choice
 from fastface.matchers.batches import Failure, usable
 from fastface.matchers.naming import make_matchers
@@ -38,15 +37,12 @@ def train_command(
         raise click.UsageError("train takes one --method; to fuse two, write A+B")
     options.check_output(output, b"header.npy", "model file")
     ((name, matcher),) = make_matchers(specs or [options.DEFAULT_METHOD], **making).items()
-    faces = ff.load_faces(source, cropped=cropped, detect=not no_detect, face=face)
+    faces = options.open_faces(source, cropped, face, no_detect, where)
     failures: list[Failure] = []
     with progress_bars() as progress:
-        chosen = matching(faces, where or {}, "--where")
-        good = ff.FaceSet(usable(matcher.crop, chosen, failures, progress))
+        good = ff.FaceSet(usable(matcher.crop, faces, failures, progress))
     if not good:
-        raise ff.NotEnoughDataError(
-            f"none of the {len(chosen)} faces can be used, as {failures[0]}"
-        )
+        raise ff.NotEnoughDataError(f"none of the {len(faces)} faces can be used, as {failures[0]}")
     matcher.fit(good).save(output)
     lines = [
         f"trained {name} on {len(good):,} faces of {len(good.subjects):,} people",

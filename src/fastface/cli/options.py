@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
+from fastface.datasets import FaceSet, load_faces
+from fastface.datasets.face_set import matching
 from fastface.errors import ExistingFileError, InputError, MissingFileError
 from fastface.faces.face import Choice, Face
 from fastface.matchers import Matcher, Supervector, load_matcher
@@ -106,6 +108,21 @@ def open_model(name: str) -> Matcher:
 def open_face(path: Path, cropped: bool, face: Choice) -> Face:
     """The face in one image, as the `locating` options say."""
     return Face.cropped(path) if cropped else Face.detect(path, face=face)
+
+
+def open_faces(
+    source: Path,
+    cropped: bool,
+    face: Choice,
+    no_detect: bool,
+    where: dict[str, Any] | None,
+    name_by_file: bool = False,
+) -> FaceSet:
+    """The faces of a manifest or a folder, as the `face_set` options say."""
+    faces = load_faces(
+        source, cropped=cropped, detect=not no_detect, face=face, name_by_file=name_by_file
+    )
+    return matching(faces, where or {}, "--where")
 
 
 def check_output(path: Path, start: bytes, kind: str) -> None:

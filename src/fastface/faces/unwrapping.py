@@ -12,8 +12,8 @@ from fastface.faces.alignment import blurred_part
 from fastface.faces.pose import Head
 from fastface.faces.region import Region
 
-# Lengths are in the units of `Head`. The nose is deeper than a real one, because the detector puts
-# its landmark beyond the tip of a turned nose.
+# Lengths are in the units of `Head`. These are the values that verify best, so the nose is deeper
+# than that of the head by which the pose is estimated.
 HEAD = Head(nose_depth=0.49)
 PIXELS_PER_UNIT = 30
 SHAPE = (82, 64)

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
 from fastface._core import Array, checks
 from fastface.datasets.face_set import FaceSet, require_face
 from fastface.errors import (
@@ -16,7 +18,6 @@ from fastface.errors import (
     InputTypeError,
     NotCalibratedError,
     NotEnoughDataError,
-    UnknownPersonError,
 )
 from fastface.faces import Face
 from fastface.faces.plausibility import require_structure
@@ -171,7 +172,7 @@ class Gallery:
         with self._database.transaction(write=True):
             self._records.next_revision()
             if not self._records.erase(name):
-                raise UnknownPersonError(f"{name!r} is not enrolled in {self._database.name}")
+                raise self._records.unknown(name)
 
     def calibrate(
         self,
@@ -272,11 +273,11 @@ class Gallery:
         revision, entries = self._records.require(name)
         settings = self._current(revision)
         features = self._features(face, settings.matcher)
-        total = n_faces = 0.0
-        for entry in entries:
-            total += entry.n_faces * settings.matcher.compare_one(entry.vector, features)
-            n_faces += entry.n_faces
-        return total / n_faces, settings
+        if len(entries) == 1:
+            return settings.matcher.compare_one(entries[0].vector, features), settings
+        vectors = np.array([entry.vector for entry in entries])
+        scores = settings.matcher.checked_compare(vectors, [features])[:, 0]
+        return float(np.average(scores, weights=[entry.n_faces for entry in entries])), settings
 
     def _search(self, face: Face, k: int) -> tuple[list[Candidate], int, _Settings]:
         settings = self._current()

@@ -64,8 +64,12 @@ class Records:
         """`find`, for someone who must be there."""
         revision, entries = self.find(name)
         if not entries:
-            raise UnknownPersonError(f"{name!r} is not enrolled in {self._database.name}")
+            raise self.unknown(name)
         return revision, entries
+
+    def unknown(self, name: str) -> UnknownPersonError:
+        """The error for someone who is not there."""
+        return UnknownPersonError(f"{name!r} is not enrolled in {self._database.name}")
 
     def changes(
         self, connection: sqlite3.Connection, since: int
