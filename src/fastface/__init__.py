@@ -5,7 +5,7 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 from fastface._core import info, use_kernels
-from fastface.datasets import FaceSet, load_faces
+from fastface.datasets import load_faces
 from fastface.errors import (
     DetectorError,
     FastFaceError,
@@ -21,7 +21,7 @@ from fastface.errors import (
     UnknownPersonError,
     UnusableFaceError,
 )
-from fastface.faces import Face, dct_features
+from fastface.faces import Face, FaceSet, dct_features
 from fastface.matchers import (
     Eigenfaces,
     Embedding,
@@ -119,7 +119,13 @@ _LAZY = {
     "DiagonalGaussianMixture": "mixture.estimator",
     "Enrolment": "gallery",
     "Evaluation": "evaluation",
+    "Event": "gallery.watching",
     "Gallery": "gallery",
+    "GaussianMixture": "mixture.estimator",
+    "Network": "matchers.network",
+    "Quality": "faces.quality",
+    "Tracker": "faces.tracking",
+    "assess": "faces.quality",
     "equal_error_rate": "metrics",
     "evaluate": "evaluation",
     "evaluate_ar": "evaluation.ar",
@@ -130,7 +136,9 @@ _LAZY = {
     "plot_eer_by_pose": "evaluation.plots",
     "plot_histogram": "evaluation.plots",
     "plot_roc": "evaluation.plots",
+    "pretrained": "matchers.hybrid",
     "synthetic_faces": "datasets.synthetic",
+    "watch": "gallery.watching",
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

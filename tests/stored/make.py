@@ -10,7 +10,7 @@ import numpy as np
 
 import fastface as ff
 from fastface.gallery.database import VERSION as GALLERY_VERSION
-from fastface.matchers.model_files import VERSION as MODEL_VERSION
+from fastface.matchers.storage.model_files import VERSION as MODEL_VERSION
 
 MATCHERS = {
     "free-parts": ff.FreeParts(n_components=4),

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import fastface as ff
 from fastface.gallery.database import VERSION as GALLERY_VERSION
-from fastface.matchers.model_files import VERSION as MODEL_VERSION
+from fastface.matchers.storage.model_files import VERSION as MODEL_VERSION
 
 FOLDERS = sorted(Path(__file__).parent.glob("model-*"))
 MODELS = [

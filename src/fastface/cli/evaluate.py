@@ -15,7 +15,7 @@ from fastface.cli.printing import progress_bars, show
 from fastface.evaluation.protocols import NAMED
 from fastface.evaluation.report import page_template
 from fastface.faces.face import Choice
-from fastface.matchers.batches import Progress
+from fastface.matchers.interface.batches import Progress
 from fastface.matchers.naming import make_matchers
 
 _STUDY_FIGURES = {"feret": Path("feret-figure-3.png"), "ar": Path("ar-roc.png")}

@@ -17,7 +17,7 @@ from fastface.cli.printing import left_out, left_out_data, progress_bars, show
 from fastface.errors import ExistingFileError
 from fastface.faces.face import Choice
 from fastface.gallery.records import checked_name
-from fastface.matchers.batches import Failure, usable
+from fastface.matchers.interface.batches import Failure, usable
 
 
 def _rate(text: str) -> float:

@@ -11,7 +11,7 @@ import fastface as ff
 from fastface.cli import options
 from fastface.cli.printing import left_out, left_out_data, progress_bars, show
 from fastface.faces.face import Choice
-from fastface.matchers.batches import Failure, usable
+from fastface.matchers.interface.batches import Failure, usable
 from fastface.matchers.naming import make_matchers
 
 

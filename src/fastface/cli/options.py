@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 
 import click
 
-from fastface.datasets import FaceSet, load_faces
-from fastface.datasets.face_set import matching
+from fastface.datasets import load_faces
 from fastface.errors import ExistingFileError, InputError, MissingFileError
+from fastface.faces import FaceSet
 from fastface.faces.face import Choice, Face
+from fastface.faces.face_set import matching
 from fastface.matchers import Matcher, Supervector, load_matcher
 from fastface.matchers.naming import import_plugin, method_names
 

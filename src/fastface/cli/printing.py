@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from fastface._words import counted
-from fastface.matchers.batches import Failure, Progress
+from fastface.matchers.interface.batches import Failure, Progress
 
 
 def printable(text: str) -> str:

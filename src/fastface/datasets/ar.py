@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from fastface._core import Array
-from fastface.datasets.face_set import FaceSet
 from fastface.datasets.folders import files_by_name
 from fastface.datasets.manifest import read_landmark_file
 from fastface.errors import ImageError, InputError
 from fastface.faces import Face
+from fastface.faces.face_set import FaceSet
 
 FACTORS = ("light", "expression", "sunglasses", "scarf")
 # Shots 1 to 13 (the fusion paper's Figure 9). Shots 14 to 26 repeat them two weeks later.

@@ -8,11 +8,11 @@ import re
 from functools import partial
 from pathlib import Path
 
-from fastface.datasets.face_set import FaceSet
 from fastface.datasets.folders import files_by_name
 from fastface.datasets.manifest import Points, read_landmark_file
 from fastface.errors import FormatError, ImageError, InputError, file_errors
 from fastface.faces import Face
+from fastface.faces.face_set import FaceSet
 
 POSES = dict(zip("abcdefghi", (0, 60, 40, 25, 15, -15, -25, -40, -60), strict=True))
 _NAME = r"(\d{5})b([a-i])\d{3}[a-z]*_\d{6}"

@@ -8,10 +8,10 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from fastface.datasets.face_set import FaceSet
 from fastface.errors import InputError, file_errors
 from fastface.faces.decoding import looks_like_image
 from fastface.faces.face import Face, Locate
+from fastface.faces.face_set import FaceSet
 
 # A file with one of these endings is meant as a photograph, so if it is damaged that is reported.
 _IMAGE_SUFFIX = re.compile(r"\.(avif|bmp|gif|hei[cf]|jpe|jpe?g|p[gnp]m|png|tiff?|webp)", re.I)

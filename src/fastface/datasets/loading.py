@@ -6,11 +6,11 @@ import logging
 import os
 from pathlib import Path
 
-from fastface.datasets.face_set import FaceSet
 from fastface.datasets.folders import read_folder
 from fastface.datasets.manifest import read_manifest
 from fastface.errors import InputTypeError
 from fastface.faces.face import Choice, locate_by
+from fastface.faces.face_set import FaceSet
 
 MANIFEST_NAME = "faces.csv"
 

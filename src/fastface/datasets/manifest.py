@@ -6,10 +6,10 @@ import os
 import unicodedata
 from pathlib import Path, PurePosixPath
 
-from fastface.datasets.face_set import FaceSet
 from fastface.datasets.tables import Row, read_table
 from fastface.errors import FormatError
 from fastface.faces.face import Face, Locate
+from fastface.faces.face_set import FaceSet
 
 POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 LANDMARK_COLUMNS = tuple(f"{point}_{axis}" for point in POINTS for axis in "xy")

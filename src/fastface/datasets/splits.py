@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from fastface.datasets.face_set import FaceSet
+from fastface.faces.face_set import FaceSet
 
 
 def shuffled(subjects: list[str], seed: int) -> list[str]:

@@ -11,8 +11,8 @@ from itertools import product
 import numpy as np
 
 from fastface._core import Array, Float64, checks
-from fastface.datasets.face_set import FaceSet
 from fastface.faces import Face
+from fastface.faces.face_set import FaceSet
 
 # Head coordinates are those of `faces.pose`: x right, y down, z forward, eyes to mouth = 1.
 LIGHTS = {

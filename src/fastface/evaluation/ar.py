@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 from statistics import fmean
 
-from fastface.datasets import FaceSet
 from fastface.datasets.ar import FACTORS
 from fastface.datasets.splits import split
 from fastface.errors import NotEnoughDataError
@@ -14,8 +13,9 @@ from fastface.evaluation.protocols import Protocol, Split
 from fastface.evaluation.results import Evaluation, Run
 from fastface.evaluation.running import run_splits
 from fastface.evaluation.tables import Table, percent
+from fastface.faces import FaceSet
 from fastface.matchers import Fusion, ICAFaces, LFAFaces, Matcher, PCAFaces
-from fastface.matchers.batches import Progress, usable
+from fastface.matchers.interface.batches import Progress, usable
 
 # The shots in which only one factor varies, reconstructed from the paper's description.
 SUBSETS = {

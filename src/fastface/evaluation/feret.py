@@ -8,7 +8,6 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
 from fastface._core import checks
-from fastface.datasets import FaceSet
 from fastface.datasets.splits import shuffled, split
 from fastface.errors import NotEnoughDataError
 from fastface.evaluation.plots import plot_rates_by_pose
@@ -16,8 +15,9 @@ from fastface.evaluation.protocols import Protocol, Split
 from fastface.evaluation.results import Evaluation
 from fastface.evaluation.running import run_splits
 from fastface.evaluation.tables import Table, percent
+from fastface.faces import FaceSet
 from fastface.matchers import Eigenfaces, Fisherfaces, FreeParts, LightFields, Matcher
-from fastface.matchers.batches import Progress
+from fastface.matchers.interface.batches import Progress
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

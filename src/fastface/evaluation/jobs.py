@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from fastface._core import Float32
-from fastface.datasets import FaceSet
 from fastface.datasets.synthetic import render_head, synthetic_faces
-from fastface.faces import Face, dct_features
+from fastface.faces import Face, FaceSet, dct_features
 from fastface.matchers import FreeParts, Matcher, Supervector
-from fastface.matchers.fusion.svm import FusionSvm
+from fastface.matchers.fusion_paper.svm import FusionSvm
 from fastface.mixture import Mixture
 
 

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from fastface._core import checks
-from fastface.datasets import FaceSet
-from fastface.datasets.face_set import matching
 from fastface.datasets.splits import shuffled, split
 from fastface.errors import InputTypeError, NotEnoughDataError
-from fastface.faces import Face
+from fastface.faces import Face, FaceSet
+from fastface.faces.face_set import matching
 
 Filter = Mapping[str, Any]
 

@@ -15,13 +15,12 @@ import numpy as np
 
 from fastface._files import replacing
 from fastface._words import counted
-from fastface.datasets import FaceSet
 from fastface.errors import InputError, file_errors
 from fastface.evaluation.protocols import Split
 from fastface.evaluation.tables import Table, percent
-from fastface.faces import Face
+from fastface.faces import Face, FaceSet
 from fastface.matchers import Matcher
-from fastface.matchers.batches import Failure
+from fastface.matchers.interface.batches import Failure
 from fastface.metrics import Curve, Trials, confidence_interval, rank_k_accuracy, write_scores
 
 _MOST_POSES = 15  # more are rounded to multiples of 15 degrees

@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from fastface._core import Array, checks
-from fastface.datasets import FaceSet
 from fastface.errors import InputError, InputTypeError, NotEnoughDataError, UnusableFaceError
 from fastface.evaluation.protocols import NAMED, Protocol, Split
 from fastface.evaluation.results import Evaluation, Result, Run, Timings
-from fastface.faces import Face
+from fastface.faces import Face, FaceSet
 from fastface.matchers import Matcher
-from fastface.matchers.batches import Failure, Progress, attempt, raise_any, usable
+from fastface.matchers.interface.batches import Failure, Progress, attempt, raise_any, usable
 from fastface.metrics import Trials
 
 MOST_TRIALS = 100_000_000

@@ -13,7 +13,7 @@ from fastface._core import checks, info, use_kernels
 from fastface.errors import InputError
 from fastface.evaluation.jobs import JOBS
 from fastface.evaluation.tables import Table
-from fastface.matchers.batches import Progress
+from fastface.matchers.interface.batches import Progress
 
 _CALLS_FOR_P99 = 100
 

@@ -1,6 +1,7 @@
 """From an image to features: decoding, detection, head pose, alignment and the DCT."""
 
 from fastface.faces.face import Face
+from fastface.faces.face_set import FaceSet
 from fastface.faces.features import dct_features
 
-__all__ = ["Face", "dct_features"]
+__all__ = ["Face", "FaceSet", "dct_features"]

@@ -10,13 +10,12 @@ from itertools import combinations
 import numpy as np
 
 from fastface._core import Array
-from fastface.datasets import FaceSet
 from fastface.datasets.splits import shuffled
 from fastface.errors import NotEnoughDataError
-from fastface.faces import Face
+from fastface.faces import Face, FaceSet
 from fastface.gallery.decisions import TAIL_REACH, Calibration, lowest_rate, people_needed
 from fastface.matchers import Matcher
-from fastface.matchers.batches import Failure, Progress, each_face
+from fastface.matchers.interface.batches import Failure, Progress, each_face
 from fastface.metrics import Trials, threshold_bound
 
 LEAST_PEOPLE = 4

@@ -6,8 +6,8 @@ import math
 from dataclasses import dataclass
 
 from fastface.errors import NotCalibratedError
-from fastface.matchers.batches import Failure
-from fastface.matchers.encoding import storable
+from fastface.matchers.interface.batches import Failure
+from fastface.matchers.storage.encoding import storable
 
 # The tail is trusted down to this fraction of the lowest rate that the data show directly.
 TAIL_REACH = 0.01

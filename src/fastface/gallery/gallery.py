@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastface._core import Array, checks
-from fastface.datasets.face_set import FaceSet, require_face
 from fastface.errors import (
     InputError,
     InputTypeError,
@@ -20,13 +19,22 @@ from fastface.errors import (
     NotEnoughDataError,
 )
 from fastface.faces import Face
+from fastface.faces.face_set import FaceSet, require_face
 from fastface.faces.plausibility import require_structure
 from fastface.gallery import database
 from fastface.gallery.decisions import Calibration, Candidate, Decision, Enrolment
 from fastface.gallery.index import Index
 from fastface.gallery.records import Records, checked_name
-from fastface.matchers import Matcher, Supervector, model_files
-from fastface.matchers.batches import Failure, Progress, attempt, each_face, in_batches, usable
+from fastface.matchers import Matcher, Supervector
+from fastface.matchers.interface.batches import (
+    Failure,
+    Progress,
+    attempt,
+    each_face,
+    in_batches,
+    usable,
+)
+from fastface.matchers.storage import model_files
 
 log = logging.getLogger(__name__)
 

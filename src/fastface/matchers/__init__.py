@@ -1,13 +1,13 @@
 """The matcher interface, model files, and one module for each method."""
 
-from fastface.matchers.base import Matcher, Template
-from fastface.matchers.embedding import Embedding
-from fastface.matchers.euclidean import ICAFaces, LFAFaces, PCAFaces
-from fastface.matchers.free_parts import FreeParts
-from fastface.matchers.fusion import Fusion
-from fastface.matchers.light_fields import LightFields
-from fastface.matchers.model_files import load_matcher
-from fastface.matchers.monolithic import Eigenfaces, Fisherfaces
+from fastface.matchers.free_parts_paper.free_parts import FreeParts
+from fastface.matchers.free_parts_paper.light_fields import LightFields
+from fastface.matchers.free_parts_paper.monolithic import Eigenfaces, Fisherfaces
+from fastface.matchers.fusion_paper.euclidean import ICAFaces, LFAFaces, PCAFaces
+from fastface.matchers.fusion_paper.fusion import Fusion
+from fastface.matchers.interface.base import Matcher, Template
+from fastface.matchers.interface.embedding import Embedding
+from fastface.matchers.storage.model_files import load_matcher
 from fastface.matchers.supervector import Supervector
 
 __all__ = [

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastface._core import Array, Float32, Float64
-from fastface.datasets import FaceSet
 from fastface.errors import NotEnoughDataError
-from fastface.faces import Face
-from fastface.matchers.batches import each_face
-from fastface.matchers.embedding import Embedding
-from fastface.matchers.encoding import storable
+from fastface.faces import Face, FaceSet
+from fastface.matchers.interface.batches import each_face
+from fastface.matchers.interface.embedding import Embedding
+from fastface.matchers.storage.encoding import storable
 
 _EXACT_UP_TO = 3000  # rows or columns; past this, PCA is randomised
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fastface._core import Array, Float32, kernels
-from fastface.matchers.encoding import storable
+from fastface.matchers.storage.encoding import storable
 from fastface.matchers.subspace import leading_axes
 
 

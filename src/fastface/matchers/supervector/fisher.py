@@ -9,8 +9,8 @@ import numpy as np
 
 from fastface._core import Array, Float32
 from fastface._core.reference.gaussians import BLOCK
-from fastface.matchers.embedding import unit_length
-from fastface.matchers.encoding import storable
+from fastface.matchers.interface.embedding import unit_length
+from fastface.matchers.storage.encoding import storable
 from fastface.matchers.supervector.patches import N_COEFFICIENTS, N_DIMS, PATCH_HEIGHTS, Patches
 from fastface.mixture import Mixture
 

@@ -11,14 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastface._core import Array, Float32, checks, kernels
-from fastface.datasets import FaceSet
 from fastface.errors import FormatError, NotEnoughDataError
-from fastface.faces import Face
+from fastface.faces import Face, FaceSet
 from fastface.faces.alignment import require_contrast, require_landmarks, require_size
 from fastface.faces.unwrapping import Unwrapped, unwrap
-from fastface.matchers.base import Matcher
-from fastface.matchers.batches import each_face
-from fastface.matchers.model_files import load_matcher
+from fastface.matchers.interface.base import Matcher
+from fastface.matchers.interface.batches import each_face
+from fastface.matchers.storage.model_files import load_matcher
 from fastface.matchers.supervector.directions import Directions, quantized
 from fastface.matchers.supervector.fisher import FisherEncoder
 from fastface.matchers.supervector.metric import Metric, site_nuisance

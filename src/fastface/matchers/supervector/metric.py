@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastface._core import Array, Float32
-from fastface.matchers.embedding import unit_length
-from fastface.matchers.encoding import storable
+from fastface.matchers.interface.embedding import unit_length
+from fastface.matchers.storage.encoding import storable
 from fastface.matchers.supervector.directions import Directions
 from fastface.matchers.supervector.fisher import PER_COMPONENT
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastface as ff
-from fastface.matchers.base import METHODS
+from fastface.matchers.interface.base import METHODS
 
 
 class Rows(ff.Embedding, name="rows"):

@@ -9,7 +9,7 @@ from typing import Any, overload
 import numpy as np
 
 from fastface.errors import InputError, InputTypeError, NotEnoughDataError
-from fastface.faces import Face
+from fastface.faces.face import Face
 
 
 class FaceSet(Sequence[Face]):

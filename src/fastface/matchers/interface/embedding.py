@@ -10,7 +10,7 @@ import numpy as np
 from fastface._core import Array
 from fastface.errors import InputError
 from fastface.faces import Face
-from fastface.matchers.base import Matcher
+from fastface.matchers.interface.base import Matcher
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

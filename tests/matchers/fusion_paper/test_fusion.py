@@ -8,9 +8,9 @@ from sklearn.decomposition import PCA
 from sklearn.svm import SVC
 
 import fastface as ff
-from fastface.matchers.fusion.codes import code_words
-from fastface.matchers.fusion.conditions import ConditionEstimator
-from fastface.matchers.fusion.svm import FusionSvm, Setting
+from fastface.matchers.fusion_paper.codes import code_words
+from fastface.matchers.fusion_paper.conditions import ConditionEstimator
+from fastface.matchers.fusion_paper.svm import FusionSvm, Setting
 
 LIGHTS = ["front", "left", "right"]
 

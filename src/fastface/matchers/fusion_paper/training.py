@@ -11,15 +11,14 @@ from itertools import product
 import numpy as np
 
 from fastface._core import Array, Float64, map_in_threads
-from fastface.datasets import FaceSet
 from fastface.datasets.splits import folds
 from fastface.errors import NotEnoughDataError
-from fastface.faces import Face
-from fastface.matchers.base import Matcher
-from fastface.matchers.batches import each_face
-from fastface.matchers.fusion.codes import code_words, joined, mean_distances
-from fastface.matchers.fusion.conditions import indicators
-from fastface.matchers.fusion.svm import FusionSvm, Setting
+from fastface.faces import Face, FaceSet
+from fastface.matchers.fusion_paper.codes import code_words, joined, mean_distances
+from fastface.matchers.fusion_paper.conditions import indicators
+from fastface.matchers.fusion_paper.svm import FusionSvm, Setting
+from fastface.matchers.interface.base import Matcher
+from fastface.matchers.interface.batches import each_face
 from fastface.metrics import equal_error_rate
 
 N_FOLDS = 4

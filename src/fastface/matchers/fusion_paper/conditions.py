@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from fastface._core import Array, Float32
-from fastface.datasets import FaceSet
 from fastface.errors import InputError, NotEnoughDataError
-from fastface.matchers.encoding import storable
+from fastface.faces import FaceSet
+from fastface.matchers.storage.encoding import storable
 from fastface.matchers.subspace import Subspace, principal_subspace
 
 MOST_CONDITIONS = 32

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from fastface.datasets import FaceSet
 from fastface.errors import NotEnoughDataError
+from fastface.faces import FaceSet
 from fastface.faces.pose import yaw_of
-from fastface.matchers.batches import each_face
+from fastface.matchers.interface.batches import each_face
 
 _USUAL_VIEWS = (0.0, -25.0, 25.0, -45.0, 45.0, -70.0, 70.0)  # where there are no labels to go by
 _FRONTAL_WITHIN = 12.5

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastface._core import Array, Float64, Kernels, PerKernels, reference
-from fastface.matchers.encoding import storable
+from fastface.matchers.storage.encoding import storable
 
 
 class Setting(NamedTuple):

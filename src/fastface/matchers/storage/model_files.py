@@ -14,8 +14,8 @@ import numpy as np
 from fastface._core import Array
 from fastface._files import replacing
 from fastface.errors import FormatError, InputTypeError, file_errors
-from fastface.matchers.base import Matcher
-from fastface.matchers.encoding import UnknownMethodError, checksum, decode, encode
+from fastface.matchers.interface.base import Matcher
+from fastface.matchers.storage.encoding import UnknownMethodError, checksum, decode, encode
 
 FORMAT, VERSION = "fastface model", 1
 LARGEST_BYTES = 1 << 30

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastface._core import Array
 from fastface.errors import FormatError, InputTypeError
-from fastface.matchers.base import METHODS, Matcher
+from fastface.matchers.interface.base import METHODS, Matcher
 from fastface.mixture import Mixture, PoseShift
 
 Value = TypeVar("Value", bound=type)

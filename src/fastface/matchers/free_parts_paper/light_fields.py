@@ -5,15 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from fastface._core import Array, Float32, checks
-from fastface.datasets import FaceSet
 from fastface.errors import NotEnoughDataError
-from fastface.faces import Face
+from fastface.faces import Face, FaceSet
 from fastface.faces.alignment import mouthless_crop
 from fastface.faces.pose import estimate_yaw
-from fastface.matchers.batches import each_face
-from fastface.matchers.embedding import Embedding
+from fastface.matchers.free_parts_paper.views import group_by_view, nearest_view
+from fastface.matchers.interface.batches import each_face
+from fastface.matchers.interface.embedding import Embedding
 from fastface.matchers.subspace import Subspace, principal_subspace
-from fastface.matchers.views import group_by_view, nearest_view
 
 
 class LightFields(Embedding, name="light-fields"):

@@ -7,12 +7,11 @@ from typing import Literal
 import numpy as np
 
 from fastface._core import Float32, checks
-from fastface.datasets import FaceSet
 from fastface.errors import NotEnoughDataError
-from fastface.faces import Face
+from fastface.faces import Face, FaceSet
 from fastface.faces.alignment import mouthless_crop
+from fastface.matchers.free_parts_paper.views import frontal_group, group_by_view
 from fastface.matchers.subspace import Subspace, SubspaceMatcher, whitened_subspace
-from fastface.matchers.views import frontal_group, group_by_view
 
 
 class _OnMouthlessCrop(SubspaceMatcher):

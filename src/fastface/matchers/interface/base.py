@@ -15,10 +15,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fastface._core import Array, Float64
-from fastface.datasets.face_set import FaceSet, require_face
 from fastface.errors import InputError, InputTypeError, NotEnoughDataError, NotFittedError
 from fastface.faces import Face
-from fastface.matchers.batches import Failure, attempt, each_face, in_batches, raise_any
+from fastface.faces.face_set import FaceSet, require_face
+from fastface.matchers.interface.batches import Failure, attempt, each_face, in_batches, raise_any
 
 METHODS: dict[str, type[Matcher]] = {}
 
@@ -147,7 +147,7 @@ class Matcher(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, atomically. `load_matcher` reads it."""
-        from fastface.matchers.model_files import save_matcher
+        from fastface.matchers.storage.model_files import save_matcher
 
         save_matcher(self, path)
 
@@ -159,7 +159,7 @@ class Matcher(ABC):
     @cached_property
     def model_id(self) -> str:
         """A hash of the method, its settings and what it learnt."""
-        from fastface.matchers.encoding import identify
+        from fastface.matchers.storage.encoding import identify
 
         self.require_fitted()
         return identify(self)

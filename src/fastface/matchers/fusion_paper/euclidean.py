@@ -7,8 +7,7 @@ import warnings
 import numpy as np
 
 from fastface._core import Float32, checks
-from fastface.datasets import FaceSet
-from fastface.faces import Face
+from fastface.faces import Face, FaceSet
 from fastface.faces.alignment import eye_aligned_crop
 from fastface.matchers.subspace import (
     Subspace,

@@ -8,14 +8,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fastface._core import Array, Float32, checks
-from fastface.datasets import FaceSet
 from fastface.errors import InputError, NotEnoughDataError
-from fastface.faces import Face, dct_features
+from fastface.faces import Face, FaceSet, dct_features
 from fastface.faces.alignment import MOUTHLESS_SHAPE, mouthless_crop
 from fastface.faces.pose import yaw_of
-from fastface.matchers.base import Matcher
-from fastface.matchers.batches import each_face
-from fastface.matchers.views import frontal_group, group_by_view, nearest_view
+from fastface.matchers.free_parts_paper.views import frontal_group, group_by_view, nearest_view
+from fastface.matchers.interface.base import Matcher
+from fastface.matchers.interface.batches import each_face
 from fastface.mixture import Mixture, PoseShift
 
 SHORTLIST = 8  # the components of the world model on which fast scoring compares a patch

@@ -8,14 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastface._core import Array, Float32, Float64, checks
-from fastface.datasets.face_set import FaceSet, require_face
 from fastface.errors import InputError, InputTypeError
 from fastface.faces import Face
 from fastface.faces.alignment import eye_aligned_crop
-from fastface.matchers.base import Matcher
-from fastface.matchers.batches import each_face
-from fastface.matchers.fusion.conditions import ConditionEstimator, indicators, true_conditions
-from fastface.matchers.fusion.svm import FusionSvm, Setting
+from fastface.faces.face_set import FaceSet, require_face
+from fastface.matchers.fusion_paper.conditions import (
+    ConditionEstimator,
+    indicators,
+    true_conditions,
+)
+from fastface.matchers.fusion_paper.svm import FusionSvm, Setting
+from fastface.matchers.interface.base import Matcher
+from fastface.matchers.interface.batches import each_face
 
 
 class _Features(NamedTuple):
@@ -69,7 +73,7 @@ class Fusion(Matcher, name="fusion"):
 
     def train(self, faces: FaceSet) -> None:
         """Train the members, the condition estimators, the codes and the SVM."""
-        from fastface.matchers.fusion import training
+        from fastface.matchers.fusion_paper import training
 
         faces.by_subject()
         self.conditions_, truth = true_conditions(faces, self.factors)

@@ -1,0 +1,1 @@
+"""What every method implements, and the batches in which it is called."""

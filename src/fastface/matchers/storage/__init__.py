@@ -1,0 +1,1 @@
+"""Model files: how a matcher is written, identified and read."""
