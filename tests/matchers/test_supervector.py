@@ -119,8 +119,8 @@ def test_eight_people_are_enough_to_help(model, real_faces, named):
 
 
 def test_the_pretrained_model_holds_no_ones_vector(model, real_faces):
-    features = [model.extract(face) for face in real_faces("london").where(pose=0)]
-    vectors = model._vectors(features)
+    features = model.extract_all(real_faces("london").where(pose=0))
+    vectors = np.array([each.vector for each in features])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     for directions in (model.metric_.cohort, model.metric_.nuisance):
         cosines = kernels().quantized_dot(directions.axes, vectors)

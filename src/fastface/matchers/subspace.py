@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from fastface._core import Array, Float32, Float64
 from fastface.errors import NotEnoughDataError
 from fastface.faces import Face, FaceSet
-from fastface.matchers.interface.batches import each_face
+from fastface.matchers.interface.batches import each_face, outcomes_of, then_together
 from fastface.matchers.interface.embedding import Embedding
 from fastface.matchers.storage.encoding import storable
 
@@ -82,18 +84,17 @@ class SubspaceMatcher(Embedding):
 
     def train(self, faces: FaceSet) -> None:
         """Learn the subspace of the faces' crops."""
-        self.subspace_ = self.learn(np.array(each_face(self.extract, faces)), faces)
+        self.subspace_ = self.learn(np.array(each_face(self._pixels, faces)), faces)
 
     def embed(self, face: Face) -> Array:
         """The face's coefficients."""
         self.require_fitted()
-        vector: Array = self.vectors([self.extract(face)])[0]
-        return vector
+        return self.subspace_.project(self._pixels(face))
 
-    def extract(self, face: Face) -> Array:
-        """The crop's pixels. They are projected a batch at a time, which reads the basis once."""
+    def extract_batch(self, faces: Sequence[Face]) -> list[Any]:
+        """The crops are projected together, which reads the basis once."""
+        crops = outcomes_of(self._pixels, faces)
+        return then_together(lambda rows: self.subspace_.project(np.array(rows)), crops)
+
+    def _pixels(self, face: Face) -> Array:
         return self.crop(face).ravel()
-
-    def vectors(self, features: list[Array]) -> Array:
-        """The coefficients of some crops."""
-        return self.subspace_.project(np.array(features))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastface._core import Array, Float32, Float64, checks
-from fastface.errors import InputError, InputTypeError
+from fastface.errors import InputError, InputTypeError, UnusableFaceError
 from fastface.faces import Face
 from fastface.faces.alignment import eye_aligned_crop
 from fastface.faces.face_set import FaceSet, require_face
@@ -19,7 +19,9 @@ from fastface.matchers.fusion_paper.conditions import (
 )
 from fastface.matchers.fusion_paper.svm import FusionSvm, Setting
 from fastface.matchers.interface.base import Matcher
-from fastface.matchers.interface.batches import each_face
+from fastface.matchers.interface.batches import each_face, outcomes_of, then_together
+
+_NO_CONDITIONS = np.zeros(0)
 
 
 class _Features(NamedTuple):
@@ -45,6 +47,7 @@ class Fusion(Matcher, name="fusion"):
     estimator_: ConditionEstimator | None
     codes_: list[Float64]  # for each member, (all conditions, all digits)
     combiner_: FusionSvm | int  # the SVM, or the number of the member that stands in for it
+    site_: list[Any] | None  # each member's
     layout_: list[tuple[str, int]]  # the type and length of each part of a template
 
     def __init__(
@@ -102,11 +105,39 @@ class Fusion(Matcher, name="fusion"):
 
     def extract(self, face: Face) -> _Features:
         """Each member's features, and the estimated conditions. No label is read."""
-        marks = np.zeros(0)
-        if self.estimator_:
-            numbers = self.estimator_.estimate(_pixels(face)[None])
-            marks = indicators(numbers, self.estimator_.n_conditions)[0]
+        marks = self._conditions([_pixels(face)])[0] if self.estimator_ else _NO_CONDITIONS
         return _Features([member.extract(face) for member in self.members_], marks)
+
+    def extract_batch(self, faces: Sequence[Face]) -> list[Any]:
+        """Each member takes the whole batch. A face must be usable by all of them."""
+        marks: list[Any] = [_NO_CONDITIONS] * len(faces)
+        if self.estimator_:
+            marks = then_together(self._conditions, outcomes_of(_pixels, faces))
+        of_members = [member.extract_batch(faces) for member in self.members_]
+        outcomes: list[Any] = []
+        for parts in zip(marks, *of_members, strict=True):
+            errors = [part for part in parts if isinstance(part, UnusableFaceError)]
+            outcomes.append(errors[0] if errors else _Features(list(parts[1:]), parts[0]))
+        return outcomes
+
+    def learn_site(self, faces: FaceSet, features: list[_Features]) -> list[Any] | None:
+        """Each member's own tuning."""
+        if not self.can_tune:
+            return None
+        return [
+            member.tuned_on(faces, _of_member(features, number)).site_
+            for number, member in enumerate(self.members_)
+        ]
+
+    @property
+    def can_tune(self) -> bool:
+        """Can any member be tuned?"""
+        return any(member.can_tune for member in self.members)
+
+    @property
+    def averages_scores(self) -> bool:  # type: ignore[override]
+        """Only if a member stands in for the SVM, and does."""
+        return isinstance(self.combiner_, int) and self.members_[self.combiner_].averages_scores
 
     def combine(self, features: list[_Features]) -> Array:
         """The bytes of each member's template, then of each condition's share of the faces."""
@@ -121,8 +152,10 @@ class Fusion(Matcher, name="fusion"):
             start = stop
 
         def scores(number: int) -> Array:
-            own = [each.of_members[number] for each in features]
-            return self.members_[number].checked_compare(parts[number], own)
+            member = self.members_[number]
+            if self.site_ is not None:
+                member = member.with_site(self.site_[number])
+            return member.checked_compare(parts[number], _of_member(features, number))
 
         if isinstance(self.combiner_, int):
             return scores(self.combiner_)
@@ -175,12 +208,20 @@ class Fusion(Matcher, name="fusion"):
             for value, word in words.items()
         )
 
+    def _conditions(self, rows: list[Float32]) -> Array:
+        assert self.estimator_ is not None
+        return indicators(self.estimator_.estimate(np.array(rows)), self.estimator_.n_conditions)
+
     def _parts(self, features: list[_Features]) -> list[Array]:
         templates = [
-            member.template_vector([each.of_members[number] for each in features])
+            member.template_vector(_of_member(features, number))
             for number, member in enumerate(self.members_)
         ]
         return [*templates, np.mean([each.conditions for each in features], axis=0)]
+
+
+def _of_member(features: list[_Features], number: int) -> list[Any]:
+    return [each.of_members[number] for each in features]
 
 
 def _pixels(face: Face) -> Float32:

@@ -18,7 +18,6 @@ from fastface.matchers.fusion_paper.codes import code_words, joined, mean_distan
 from fastface.matchers.fusion_paper.conditions import indicators
 from fastface.matchers.fusion_paper.svm import FusionSvm, Setting
 from fastface.matchers.interface.base import Matcher
-from fastface.matchers.interface.batches import each_face
 from fastface.metrics import equal_error_rate
 
 N_FOLDS = 4
@@ -54,7 +53,7 @@ class Pairs:
         rows, columns = np.divmod(np.concatenate(picks), len(chosen))
         scores, self_scores = [], []
         for member in members:
-            features = each_face(member.extract, chosen)
+            features = member.extract_all(chosen)
             templates = np.array([member.template_vector([one]) for one in features])
             matrix = member.checked_compare(templates, features)
             scores.append(matrix[rows, columns])

@@ -7,7 +7,7 @@ import inspect
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -18,9 +18,19 @@ from fastface._core import Array, Float64
 from fastface.errors import InputError, InputTypeError, NotEnoughDataError, NotFittedError
 from fastface.faces import Face
 from fastface.faces.face_set import FaceSet, require_face
-from fastface.matchers.interface.batches import Failure, attempt, each_face, in_batches, raise_any
+from fastface.matchers.interface.batches import (
+    Failure,
+    Progress,
+    each_face,
+    in_batches,
+    outcomes_of,
+    raise_any,
+    successes,
+)
+from fastface.matchers.interface.sampling import some_people
 
 METHODS: dict[str, type[Matcher]] = {}
+MOST_SITE_FACES = 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +51,7 @@ class Matcher(ABC):
     """
 
     method: ClassVar[str]
-    averages_scores: ClassVar[bool] = False  # a template of several faces scores their mean score
+    averages_scores = False  # a template of several faces scores their mean score
     training_images_: Array | None = None  # the fingerprints of what `fit` saw
     site_: Any = None  # what `for_site` learnt, which is no part of the model's id
 
@@ -56,6 +66,9 @@ class Matcher(ABC):
         ):
             raise InputError(f"{cls.method!r} is the name of a built-in method; choose another")
         METHODS[cls.method] = cls
+        # A parent's way with a whole batch would pass over this class's way with one face.
+        if {"extract", "embed"} & vars(cls).keys() and "extract_batch" not in vars(cls):
+            cls.extract_batch = Matcher.extract_batch  # type: ignore[method-assign]
 
     # What a method supplies.
 
@@ -65,6 +78,14 @@ class Matcher(ABC):
     @abstractmethod
     def extract(self, face: Face) -> Any:
         """The features of one face. It may be called from several threads at once."""
+
+    def extract_batch(self, faces: Sequence[Face]) -> list[Any]:
+        """What `extract` gives for each of a few hundred faces, or the `UnusableFaceError` for it.
+
+        Such an error is returned in the face's place and not raised. Override this where a batch
+        is cheaper than its faces one by one.
+        """
+        return outcomes_of(self.extract, faces)
 
     @abstractmethod
     def combine(self, features: list[Any]) -> Array:
@@ -78,9 +99,19 @@ class Matcher(ABC):
         """The grey pixels that this method looks at. It needs no training."""
         return face.region().pixels
 
-    def tune(self, faces: FaceSet) -> Any:
-        """What `compare` should find in `site_` at a site with these faces, or None."""
+    def learn_site(self, faces: FaceSet, features: list[Any]) -> Any:
+        """What `compare` should find in `site_` at a site with these faces and their features.
+
+        Features and templates must not depend on it, so that they serve at every site.
+        """
         return None
+
+    def tune(self, faces: FaceSet) -> Any:
+        """`learn_site` from the faces alone. Override this instead if features are not enough."""
+        if not self.can_tune:
+            return None
+        faces = some_people(faces, MOST_SITE_FACES)
+        return self.learn_site(faces, self.extract_all(faces))
 
     def require_face_like(self, face: Face, features: Any) -> None:  # noqa: B027 - optional
         """Raise `face.unusable(...)` if the features show no face. A gallery asks this first."""
@@ -90,7 +121,7 @@ class Matcher(ABC):
     def fit(self, faces: Iterable[Face]) -> Self:
         """Train on faces, reading the labels that the method needs. A failure changes nothing."""
         faces = FaceSet.of(faces)
-        if not self._learns():
+        if not self._overrides("train"):
             return self
         if not faces:
             raise NotEnoughDataError("training needs at least 1 face, but there are none")
@@ -111,7 +142,7 @@ class Matcher(ABC):
         if isinstance(faces, Face):
             features = [self.extract(faces)]
         else:
-            features = each_face(self.extract, FaceSet.of_one_person(faces))
+            features = self.extract_all(FaceSet.of_one_person(faces))
         return Template(model_id, self.template_vector(features))
 
     def score(self, template: Template, face: Face) -> float:
@@ -130,7 +161,7 @@ class Matcher(ABC):
         failures: list[Failure] = []
         done = 0
         for batch in in_batches(faces):
-            features = list(attempt(self.extract, batch, failures).values())
+            features = list(self.extract_usable(batch, failures).values())
             if len(vectors) and not failures:
                 scores[:, done : done + len(batch)] = self.checked_compare(vectors, features)
             done += len(batch)
@@ -154,7 +185,7 @@ class Matcher(ABC):
     @property
     def is_fitted(self) -> bool:
         """Is it ready to enrol and score?"""
-        return self.training_images_ is not None or not self._learns()
+        return self.training_images_ is not None or not self._overrides("train")
 
     @cached_property
     def model_id(self) -> str:
@@ -201,6 +232,39 @@ class Matcher(ABC):
         """Those of the faces whose images `fit` saw."""
         seen = set() if self.training_images_ is None else set(self.training_images_.tolist())
         return [face for face in faces if seen and face.fingerprint in seen]
+
+    def extract_usable(
+        self,
+        faces: Sequence[Face],
+        failures: list[Failure],
+        progress: Progress | None = None,
+        task: str = "reading faces",
+    ) -> dict[int, Any]:
+        """The features of each usable face, by its place. The others are added to `failures`."""
+        outcomes = [
+            outcome
+            for batch in in_batches(faces, progress, task)
+            for outcome in self.extract_batch(batch)
+        ]
+        return successes(outcomes, faces, failures)
+
+    def extract_all(self, faces: Sequence[Face]) -> list[Any]:
+        """The features of every face. If some are unusable, one error names them all."""
+        failures: list[Failure] = []
+        features = self.extract_usable(faces, failures)
+        raise_any(failures)
+        return list(features.values())
+
+    @property
+    def can_tune(self) -> bool:
+        """Does `for_site` learn anything?"""
+        return self._overrides("learn_site") or self._overrides("tune")
+
+    def tuned_on(self, faces: FaceSet, features: list[Any]) -> Self:
+        """`for_site`, for faces whose features are at hand."""
+        base = self.with_site(None)
+        site = base.tune(faces) if self._overrides("tune") else base.learn_site(faces, features)
+        return self.with_site(site)
 
     def with_site(self, site: Any) -> Self:
         """This model, with the given result of `tune`."""
@@ -251,5 +315,5 @@ class Matcher(ABC):
         return template.vector
 
     @classmethod
-    def _learns(cls) -> bool:
-        return cls.train is not Matcher.train
+    def _overrides(cls, hook: str) -> bool:
+        return getattr(cls, hook) is not getattr(Matcher, hook)

@@ -29,20 +29,47 @@ class Failure:
         return str(self.error)
 
 
+def outcomes_of(
+    function: Callable[[Face], Result], faces: Sequence[Face]
+) -> list[Result | UnusableFaceError]:
+    """`function` of each face, in threads, or in its place the error that says why not."""
+
+    def guarded(face: Face) -> Result | UnusableFaceError:
+        try:
+            return function(face)
+        except UnusableFaceError as error:
+            return error.with_traceback(None)  # a traceback would hold the pixels
+
+    return map_in_threads(guarded, faces)
+
+
+def then_together(
+    function: Callable[[list[Any]], Iterable[Result]], outcomes: Sequence[Any]
+) -> list[Result | UnusableFaceError]:
+    """The outcomes, with one call of `function` having replaced all that are not errors."""
+    good = [each for each in outcomes if not isinstance(each, UnusableFaceError)]
+    results = iter(function(good) if good else ())
+    return [each if isinstance(each, UnusableFaceError) else next(results) for each in outcomes]
+
+
+def successes(
+    outcomes: Sequence[Result | UnusableFaceError], faces: Sequence[Face], failures: list[Failure]
+) -> dict[int, Result]:
+    """The outcomes that are not errors, by their place. The others are added to `failures`."""
+    results = {}
+    for place, (face, outcome) in enumerate(zip(faces, outcomes, strict=True)):
+        if isinstance(outcome, UnusableFaceError):
+            failures.append(Failure(face, outcome))
+        else:
+            results[place] = outcome
+    return results
+
+
 def attempt(
     function: Callable[[Face], Result], faces: Sequence[Face], failures: list[Failure]
 ) -> dict[int, Result]:
     """`function` of each usable face, by its place. The others are added to `failures`."""
-
-    def guarded(face: Face) -> Result | Failure:
-        try:
-            return function(face)
-        except UnusableFaceError as error:
-            return Failure(face, error.with_traceback(None))  # a traceback would hold the pixels
-
-    outcomes = map_in_threads(guarded, faces)
-    failures.extend(outcome for outcome in outcomes if isinstance(outcome, Failure))
-    return {i: outcome for i, outcome in enumerate(outcomes) if not isinstance(outcome, Failure)}
+    return successes(outcomes_of(function, faces), faces, failures)
 
 
 def each_face(function: Callable[[Face], Result], faces: Sequence[Face]) -> list[Result]:

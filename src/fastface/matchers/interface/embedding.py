@@ -39,7 +39,7 @@ class Embedding(Matcher):
         return vector.reshape(-1)
 
     def vectors(self, features: list[Any]) -> Array:
-        """(faces, length). A subclass may defer work to here, where it has a whole batch."""
+        """The features as (faces, length)."""
         if len({len(vector) for vector in features}) > 1:
             raise InputError(f"{self!r}.embed returned vectors of different lengths")
         return np.array(features)

@@ -1,4 +1,4 @@
-"""Vectors kept as signed bytes, and the shrinking of directions along which a person varies."""
+"""The shrinking of directions along which a person varies."""
 
 from __future__ import annotations
 
@@ -8,20 +8,18 @@ from functools import cached_property
 import numpy as np
 
 from fastface._core import Array, Float32, kernels
+from fastface._core.quantized import Quantized
 from fastface.matchers.storage.encoding import storable
 from fastface.matchers.subspace import leading_axes
-
-
-def quantized(vectors: Array) -> Array:
-    """(n, dims + 4) int8: each vector as bytes, then the float32 that scales them back."""
-    scales = (np.abs(vectors).max(1, keepdims=True, initial=1e-30) / 127).astype(np.float32)
-    return np.hstack([np.rint(vectors / scales).astype(np.int8), scales.view(np.int8)])
 
 
 @storable
 @dataclass(frozen=True, eq=False)
 class Directions:
-    """The symmetric matrix `axes.T @ diag(weights) @ axes`, with quantised orthonormal axes."""
+    """The symmetric matrix `axes.T @ diag(weights) @ axes`, with orthonormal axes.
+
+    `axes` holds the rows of a `Quantized`.
+    """
 
     axes: Array
     weights: Float32
@@ -30,7 +28,7 @@ class Directions:
     def of_variance(cls, rows: Float32, most: int) -> Directions:
         """The leading part of the rows' mean outer product."""
         axes, sizes = leading_axes(rows, most)
-        return cls(quantized(axes), (sizes**2 / len(rows)).astype(np.float32))
+        return cls(Quantized.of(axes).rows, (sizes**2 / len(rows)).astype(np.float32))
 
     def shrinking(self, floor: float, power: float) -> Directions:
         """What to subtract so as to scale each axis by (floor / (floor + its weight)) ** power."""
@@ -51,12 +49,10 @@ class Directions:
 
     @cached_property
     def _back_weights(self) -> Float32:
-        scaled: Float32 = self.weights * self.axes[:, -4:].copy().view(np.float32)[:, 0]
+        scaled: Float32 = self.weights * Quantized(self.axes).scales
         return scaled
 
     @cached_property
     def _transposed(self) -> Array:
         """The same bytes with a row for each dimension. The scales are in `_back_weights`."""
-        rows = np.empty((self.axes.shape[1] - 4, len(self.axes) + 4), np.int8)
-        rows[:, :-4], rows[:, -4:] = self.axes[:, :-4].T, np.ones(1, np.float32).view(np.int8)
-        return rows
+        return Quantized.from_parts(Quantized(self.axes).values.T, 1.0).rows

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastface._core import Array, Float32, checks, kernels
+from fastface._core.quantized import Quantized
 from fastface.errors import FormatError, NotEnoughDataError
 from fastface.faces import Face, FaceSet
 from fastface.faces.alignment import require_contrast, require_landmarks, require_size
 from fastface.faces.unwrapping import Unwrapped, unwrap
 from fastface.matchers.interface.base import Matcher
-from fastface.matchers.interface.batches import each_face
+from fastface.matchers.interface.batches import each_face, outcomes_of, then_together
+from fastface.matchers.interface.sampling import person_numbers, some_people
 from fastface.matchers.storage.model_files import load_matcher
-from fastface.matchers.supervector.directions import Directions, quantized
+from fastface.matchers.supervector.directions import Directions
 from fastface.matchers.supervector.fisher import FisherEncoder
 from fastface.matchers.supervector.metric import Metric, site_nuisance
 from fastface.matchers.supervector.patches import patches_of
@@ -32,11 +35,10 @@ _TURN_BONUS = 0.06
 _TURN_SCALE = 0.04  # of the turn's cosine and sine in a template, where they sit among its values
 _SITE_VIEWS = np.radians([20, 50])  # the turns that divide them
 _NOISE_LIKELIHOOD = -25.0
-_MOST_SITE_FACES = 2500
 
 
 class _Features(NamedTuple):
-    fisher: Float32
+    vector: Float32
     turn: float  # radians, to either side
     log_likelihood: float
 
@@ -88,9 +90,9 @@ class Supervector(Matcher, name="supervector"):
         """Learn from faces. One without a subject counts as a person of its own."""
         from fastface.matchers.supervector import training
 
-        faces = _some_people(faces, training.MOST_FACES)
+        faces = some_people(faces, training.MOST_FACES)
         each_face(self.crop, faces)
-        owners = _owners(faces)
+        owners = person_numbers(faces)
         if not owners.any():
             raise NotEnoughDataError("Supervector needs at least 2 people to train on, but has 1")
         self.encoder_, self.metric_ = training.train(
@@ -101,32 +103,31 @@ class Supervector(Matcher, name="supervector"):
             self.random_state,
         )
 
-    def tune(self, faces: FaceSet) -> Directions:
+    def learn_site(self, faces: FaceSet, features: list[_Features]) -> Directions:
         """The directions that say "this site", "this view" or "another day" and not who."""
-        faces = _some_people(faces, _MOST_SITE_FACES)
-        owners = _owners(faces)
+        owners = person_numbers(faces)
         if not owners.any():
             raise NotEnoughDataError("tuning to a site needs faces of at least 2 people")
-        features = each_face(self.extract, faces)
         views = np.digitize([each.turn for each in features], _SITE_VIEWS)
-        return site_nuisance(self._vectors(features), owners, views)
+        return site_nuisance(_vectors(features), owners, views)
 
     def extract(self, face: Face) -> _Features:
-        """The face's Fisher vector."""
-        unwrapped = _unwrapped(face)
-        fisher, log_likelihood = self.encoder_.encode(patches_of(unwrapped))
-        x, _, z = unwrapped.toward
-        return _Features(fisher, math.atan2(abs(x), z), log_likelihood)
+        """The face's Fisher vector, taken to where a dot product is a score."""
+        return self._with_metric([self._encoded(face)])[0]
+
+    def extract_batch(self, faces: Sequence[Face]) -> list[Any]:
+        """The metric is applied to all at once, which reads its directions once."""
+        return then_together(self._with_metric, outcomes_of(self._encoded, faces))
 
     def combine(self, features: list[_Features]) -> Array:
         """The mean of the faces' vectors and turns, as signed bytes and a scale."""
-        vectors = np.hstack([self._vectors(features), _TURN_SCALE * _turns(features)])
-        template: Array = quantized(vectors.mean(0, keepdims=True))[0]
+        vectors = np.hstack([_vectors(features), _TURN_SCALE * _turns(features)])
+        template: Array = Quantized.of(vectors.mean(0, keepdims=True)).rows[0]
         return template
 
     def compare(self, templates: Array, features: list[_Features]) -> Array:
         """One matrix product. Tuning to a site changes the probe's side alone."""
-        probes, bonus = self._vectors(features), _TURN_BONUS
+        probes, bonus = _vectors(features), _TURN_BONUS
         if self.site_ is not None:
             tuned, bonus = self.site_.removed_from(probes), bonus / 2
             kept = np.vecdot(probes, tuned) / np.vecdot(probes, probes)
@@ -141,8 +142,15 @@ class Supervector(Matcher, name="supervector"):
         if features.log_likelihood < _NOISE_LIKELIHOOD:
             raise face.unusable("the face's part of the image is noise, or shows no face")
 
-    def _vectors(self, features: list[_Features]) -> Float32:
-        return self.metric_.apply(np.array([each.fisher for each in features]))
+    def _encoded(self, face: Face) -> _Features:
+        unwrapped = _unwrapped(face)
+        fisher, log_likelihood = self.encoder_.encode(patches_of(unwrapped))
+        x, _, z = unwrapped.toward
+        return _Features(fisher, math.atan2(abs(x), z), log_likelihood)
+
+    def _with_metric(self, features: list[_Features]) -> list[_Features]:
+        pairs = zip(self.metric_.apply(_vectors(features)), features, strict=True)
+        return [_Features(vector, each.turn, each.log_likelihood) for vector, each in pairs]
 
 
 @cache
@@ -169,24 +177,9 @@ def _unwrapped(face: Face) -> Unwrapped:
     return unwrapped
 
 
+def _vectors(features: list[_Features]) -> Float32:
+    return np.array([each.vector for each in features])
+
+
 def _turns(features: list[_Features]) -> Float32:
     return np.array([(math.cos(each.turn), math.sin(each.turn)) for each in features], np.float32)
-
-
-def _owners(faces: FaceSet) -> Array:
-    numbers: dict[object, int] = {}
-    keys = [face if face.subject is None else face.subject for face in faces]
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)
-
-
-def _some_people(faces: FaceSet, most: int) -> FaceSet:
-    """At most so many faces, chosen so that each chosen person keeps several."""
-    if len(faces) <= most:
-        return faces
-    groups: dict[int, list[Face]] = {}
-    rng = np.random.default_rng(0)
-    order = rng.permutation(len(faces)).tolist()
-    for owner, place in zip(_owners(faces)[order].tolist(), order, strict=True):
-        groups.setdefault(owner, []).append(faces[place])
-    each = max(10, most // len(groups))
-    return FaceSet([face for own in groups.values() for face in own[:each]][:most])
