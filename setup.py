@@ -1,7 +1,11 @@
-"""Build the kernels once for each instruction set, against the limited API of Python 3.11."""
+"""Build the kernels once for each instruction set, against the limited API of Python 3.11.
+
+FASTFACE_BUILD=avx2 (or baseline, or avx512, or a list with commas) builds only those sets.
+"""
 
 import os
 import platform
+import shutil
 import sys
 import sysconfig
 import tempfile
@@ -13,6 +17,9 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
 CORE = Path("src/fastface/_core")
+COPIES = Path("build/kernels")
+SHARED = "fastface._core._cython"  # Cython's memoryviews, compiled once for all the modules
+JOBS = min(os.cpu_count() or 1, 8)
 LIMITED_API = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 # Never -ffast-math, which can turn on flush-to-zero for the whole process, nor -march=native.
@@ -20,13 +27,17 @@ FLAGS = ["-O3", "-g0", "-ffp-contract=fast", "-fno-math-errno", "-fno-wrapv"]
 FLAGS += ["-fno-strict-aliasing", "-Wno-unused-function"]  # scratch memory is reused across types
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
-BUILDS = {"_cpu": [], "_baseline": []}
+BUILDS = {"baseline": []}
 if (
     (os.environ.get("_PYTHON_HOST_PLATFORM") or platform.machine())
     .lower()
     .endswith(("x86_64", "amd64"))
 ):
-    BUILDS |= {"_avx2": AVX2, "_avx512": AVX512}
+    BUILDS |= {"avx2": AVX2, "avx512": AVX512}
+if chosen := os.environ.get("FASTFACE_BUILD"):
+    if not BUILDS.keys() >= set(chosen.split(",")):
+        sys.exit(f"FASTFACE_BUILD={chosen}: choose from {', '.join(BUILDS)}")
+    BUILDS = {name: BUILDS[name] for name in chosen.split(",")}
 
 if sys.platform == "win32":  # MinGW's GCC does not align the stack for vectors past 16 bytes
     FLAGS.append("-Wa,-muse-unaligned-vector-move")
@@ -44,7 +55,14 @@ class BuildKernels(build_ext):
         if sys.platform == "win32":  # MSVC has no vector types
             self.compiler = self.compiler or "mingw32"
         super().finalize_options()
-        self.parallel = self.parallel or min(len(BUILDS), os.cpu_count() or 1)
+        self.parallel = self.parallel or JOBS
+
+    def copy_extensions_to_source(self):
+        """Remove what an earlier build left, so that no stale kernel is ever loaded."""
+        super().copy_extensions_to_source()
+        current = {Path("src", self.get_ext_filename(module.name)) for module in self.extensions}
+        for built in {*CORE.rglob("*.so"), *CORE.rglob("*.pyd")} - current:
+            built.unlink()
 
     def build_extensions(self):
         compiling, linking = ["-fopenmp"], ["-fopenmp"]
@@ -71,31 +89,50 @@ class BuildKernels(build_ext):
         return True
 
 
-setup(
-    ext_modules=cythonize(
-        [
-            Extension(
-                f"fastface._core.{name}",
-                [(CORE / f"{name}.pyx").as_posix()],
-                include_dirs=[CORE.as_posix(), (CORE / "kernels").as_posix()],
-                depends=[header.as_posix() for header in CORE.rglob("*.h")],
-                define_macros=MACROS,
-                extra_compile_args=FLAGS + flags,
-                py_limited_api=LIMITED_API,
-            )
-            for name, flags in BUILDS.items()
-        ],
-        build_dir="build/cython",
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": False,
-            "wraparound": False,
-            "initializedcheck": False,
-            "cdivision": True,
-            "cpow": True,
-            "auto_pickle": False,
-        },
-    ),
-    cmdclass={"build_ext": BuildKernels},
-    options={"bdist_wheel": {"py_limited_api": "cp311"}} if LIMITED_API else {},
-)
+def extension(name, sources, flags=()):
+    return Extension(
+        name,
+        [source.as_posix() for source in sources],
+        include_dirs=[CORE.as_posix()],
+        define_macros=MACROS,
+        extra_compile_args=[*FLAGS, *flags],
+        py_limited_api=LIMITED_API,
+    )
+
+
+def extensions():
+    """Each build is a copy of `kernels/` in a package of its own, so its cimports stay in it."""
+    yield extension(SHARED, [], ["-O2"])
+    for source in sorted(CORE.glob("*.pyx")):
+        yield extension(f"fastface._core.{source.stem}", [source])
+    for build, flags in BUILDS.items():
+        package = COPIES / "fastface/_core" / build
+        shutil.copytree(CORE / "kernels", package, dirs_exist_ok=True)
+        for folder in (package, package.parent, package.parent.parent):
+            (folder / "__init__.py").touch()
+        for source in sorted(CORE.glob("kernels/*.pyx")):
+            yield extension(f"fastface._core.{build}.{source.stem}", [package / source.name], flags)
+
+
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    setup(
+        ext_modules=cythonize(
+            list(extensions()),
+            build_dir="build/cython",
+            include_path=[COPIES.as_posix(), "src"],
+            nthreads=JOBS,
+            shared_utility_qualified_name=SHARED,
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": False,
+                "wraparound": False,
+                "initializedcheck": False,
+                "cdivision": True,
+                "cpow": True,
+                "auto_pickle": False,
+                "binding": False,
+            },
+        ),
+        cmdclass={"build_ext": BuildKernels},
+        options={"bdist_wheel": {"py_limited_api": "cp311"}} if LIMITED_API else {},
+    )

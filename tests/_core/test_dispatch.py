@@ -23,13 +23,13 @@ def test_the_choice_lasts_for_the_block_even_if_it_fails():
 
 
 def test_kernels_that_the_processor_lacks_are_refused():
-    with pytest.raises(ff.InputError, match="baseline"), ff.use_kernels("sve"):
+    with pytest.raises(ff.InputError, match="reference"), ff.use_kernels("sve"):
         pass
 
 
 def test_the_environment_chooses_for_a_process():
     code = "import fastface; print(fastface.info()['kernels'], fastface.info()['threads'])"
-    assert python(code, FASTFACE_KERNELS="baseline", OMP_NUM_THREADS="1").stdout == "baseline 1\n"
+    assert python(code, FASTFACE_KERNELS="reference", OMP_NUM_THREADS="1").stdout == "reference 1\n"
     assert "FASTFACE_KERNELS" in python(code, FASTFACE_KERNELS="quick").stderr
 
 

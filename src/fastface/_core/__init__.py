@@ -2,7 +2,8 @@
 
 from fastface._core import checks, reference
 from fastface._core.arrays import Array, Float32, Float64
-from fastface._core.dispatch import Kernels, PerKernels, info, kernels, use_kernels
+from fastface._core.dispatch import PerKernels, info, kernels, use_kernels
+from fastface._core.interface import Kernels
 from fastface._core.threads import map_in_threads, thread_count
 
 __all__ = [

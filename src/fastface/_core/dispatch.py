@@ -2,58 +2,39 @@
 
 from __future__ import annotations
 
-import importlib
 import os
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, Protocol, TypeVar, cast
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, Generic, TypeVar
 
-from fastface._core import _cpu, reference
-from fastface._core.arrays import Array, Float32, Float64
+from fastface._core import _cpu
+from fastface._core.interface import Kernels
 from fastface._core.threads import thread_count
 from fastface.errors import InputError
 
 Built = TypeVar("Built")
 
-
-class Kernels(Hashable, Protocol):
-    """The interface of each compiled build, which is that of `reference`."""
-
-    Gaussians: type[reference.Gaussians]
-    PatchDct: type[reference.PatchDct]
-    RadialBasis: type[reference.RadialBasis]
-
-    def standardize(self, image: Float32) -> float: ...
-
-    def normalize_patches(
-        self,
-        coefficients: Float32,
-        gains: Float32,
-        weights: Float32,
-        xs: Float32,
-        ys: Float32,
-        softness: float,
-    ) -> Float32: ...
-
-    def sample_surface(self, image: Float32, matrix: Float64, surface: Float32) -> Float32: ...
-
-    def quantized_dot(self, rows: Array, vectors: Float32) -> Float32: ...
-
-
 _active: Kernels | None = None
+
+
+@cache
+def _implementations() -> dict[str, Kernels]:
+    built = [name for name in _cpu.instruction_sets() if find_spec(f"{__package__}.{name}.pixels")]
+    return {name: Kernels(name) for name in (*built, "reference")}
 
 
 def available_kernels() -> list[str]:
     """The names that `use_kernels` accepts on this processor, fastest first."""
-    return [*_cpu.instruction_sets(), "reference"]
+    return list(_implementations())
 
 
 def _load(name: str, origin: str) -> Kernels:
     if name not in available_kernels():
         choices = ", ".join(available_kernels())
-        raise InputError(f"{origin}: this processor has no {name!r} kernels; choose from {choices}")
-    module = reference if name == "reference" else importlib.import_module(f"{__package__}._{name}")
-    return cast(Kernels, module)
+        raise InputError(f"{origin}: there are no {name!r} kernels here; choose from {choices}")
+    return _implementations()[name]
 
 
 def kernels() -> Kernels:
@@ -79,7 +60,7 @@ def use_kernels(name: str) -> Iterator[None]:
 def info() -> dict[str, Any]:
     """The kernels in use, those that this processor can run, and the threads of a large call."""
     return {
-        "kernels": cast(Any, kernels()).__name__.rpartition(".")[2].lstrip("_"),
+        "kernels": kernels().name,
         "available_kernels": available_kernels(),
         "threads": thread_count(),
         "openmp": _cpu.has_openmp(),

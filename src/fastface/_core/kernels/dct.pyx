@@ -4,21 +4,20 @@
 # runs along the result. Each image row is first dealt into `step` phases, so that the same pixel
 # of neighbouring patches is contiguous whatever the step.
 
-from libc.math cimport cos, sqrt
+from libc.math cimport M_PI, cos, sqrt
+from libc.stdint cimport uint32_t
+
+from fastface._core.simd cimport (
+    LANES, REGISTERS, lanes_left, largest_bits, load, load_first, padded, splat, store, store_first,
+    vf, write_rows, zip_high, zip_low,
+)
+from fastface._core.tasks cimport clear, groups_of, items_per_task, require, run
+
+import numpy as np
+
 
 cdef enum:
     MOST_FREQUENCIES = 8  # computed together, on two vectors
-
-
-cdef struct DctPlan:
-    Py_ssize_t patch
-    Py_ssize_t step
-    Py_ssize_t n_coefficients
-    Py_ssize_t n_vertical      # the vertical frequencies in use are 0 to n_vertical - 1
-    Py_ssize_t n_frequencies   # the patch size, rounded up to even
-    const float* basis         # (half a patch, n_frequencies)
-    const int* n_horizontal    # (n_vertical,): the horizontal frequencies in use for each
-    const int* places          # (n_vertical, n_frequencies): where each goes in the scratch
 
 
 cdef struct DctJob:
@@ -122,7 +121,7 @@ cdef inline bint all_moderate(const float* pixels, Py_ssize_t n) noexcept nogil:
     return largest_bits(pixels, n) < <uint32_t>0x71800000  # 2 ** 100
 
 
-cdef inline Py_ssize_t dct_floats(const DctJob* job) noexcept nogil:
+cdef inline Py_ssize_t job_floats(const DctJob* job) noexcept nogil:
     cdef const DctPlan* plan = job.plan
     return (
         (plan.patch + plan.n_frequencies) * job.line_length + 2 * LANES
@@ -175,27 +174,51 @@ cdef void dct_task(void* shared, Py_ssize_t index, float* scratch, float* _) noe
         job.failed = True
 
 
+cdef DctJob job_for(const DctPlan* plan, Py_ssize_t height, Py_ssize_t width) noexcept nogil:
+    """The transform of an image of that size as one task, lacking only `image` and `out`."""
+    cdef DctJob job
+    job.plan, job.image, job.out, job.failed = plan, NULL, NULL, False
+    job.image_height, job.image_width = height, width
+    job.n_rows = job.rows_per_task = (height - plan.patch) // plan.step + 1
+    job.n_columns = (width - plan.patch) // plan.step + 1
+    job.phase_length = job.n_columns + (plan.patch - 1) // plan.step
+    job.line_length = 2 * LANES * groups_of(
+        min(plan.step, plan.patch) * job.phase_length, 2 * LANES
+    )
+    return job
+
+
+cdef Py_ssize_t dct_floats(const DctPlan* plan, Py_ssize_t height, Py_ssize_t width) noexcept nogil:
+    cdef DctJob job = job_for(plan, height, width)
+    return padded(job_floats(&job))
+
+
+cdef bint transform_patches(
+    const DctPlan* plan, const float* image, Py_ssize_t height, Py_ssize_t width, float* out,
+    float* scratch,
+) noexcept nogil:
+    cdef DctJob job = job_for(plan, height, width)
+    job.image, job.out = image, out
+    dct_task(&job, 0, scratch, NULL)
+    return not job.failed
+
+
 cdef class PatchDct:
     """The transform for one patch size, step and list of (vertical, horizontal) frequencies."""
-
-    cdef DctPlan plan
-    cdef float[:, ::1] basis
-    cdef int[:, ::1] places
-    cdef int[::1] n_horizontal
 
     def __init__(self, Py_ssize_t patch, Py_ssize_t step, frequencies):
         cdef Py_ssize_t i, u, v, n = len(frequencies)
         cdef Py_ssize_t n_frequencies = groups_of(patch, 2) * 2
         require(patch > 0 and step > 0 and n > 0, "an empty transform")
-        self.basis = zeros(((patch + 1) // 2, n_frequencies), FLOAT32)
+        self.basis = np.zeros(((patch + 1) // 2, n_frequencies), np.float32)
         for i in range((patch + 1) // 2):
             for u in range(patch):
                 self.basis[i, u] = (
                     sqrt((2.0 if u else 1.0) / patch) * cos(M_PI * (i + 0.5) * u / patch)
                     * (0.5 if 2 * i + 1 == patch else 1)  # a middle sample is read twice
                 )
-        self.places = np.full((patch, n_frequencies), 2 * LANES * n, INT32)  # a spare place
-        self.n_horizontal = zeros(patch, INT32)
+        self.places = np.full((patch, n_frequencies), 2 * LANES * n, np.int32)  # a spare place
+        self.n_horizontal = np.zeros(patch, np.int32)
         for i, (u, v) in enumerate(frequencies):
             require(0 <= u < patch and 0 <= v < patch, "a frequency beyond the patch")
             self.places[u, v] = 2 * LANES * i
@@ -207,27 +230,19 @@ cdef class PatchDct:
 
     def transform(self, const float[:, ::1] image):
         cdef DctPlan* plan = &self.plan
-        cdef DctJob job
         require(min(image.shape[0], image.shape[1]) >= plan.patch, "an image under one patch")
-        job.plan, job.image, job.failed = plan, &image[0, 0], False
-        job.image_height, job.image_width = image.shape[0], image.shape[1]
-        job.n_rows = (image.shape[0] - plan.patch) // plan.step + 1
-        job.n_columns = (image.shape[1] - plan.patch) // plan.step + 1
-        job.phase_length = job.n_columns + (plan.patch - 1) // plan.step
-        job.line_length = 2 * LANES * groups_of(
-            min(plan.step, plan.patch) * job.phase_length, 2 * LANES
-        )
+        cdef DctJob job = job_for(plan, image.shape[0], image.shape[1])
         require(plan.n_frequencies * job.line_length < 1 << 30, "a row of patches is too large")
-        result = empty((job.n_rows * job.n_columns, plan.n_coefficients), FLOAT32)
+        result = np.empty((job.n_rows * job.n_columns, plan.n_coefficients), np.float32)
         cdef float[:, ::1] out = result
-        job.out = &out[0, 0]
+        job.image, job.out = &image[0, 0], &out[0, 0]
         cdef double work = 2.0 * plan.patch * (
             plan.n_vertical * job.line_length + plan.n_coefficients * job.n_columns
         )
         job.rows_per_task = items_per_task(work, groups_of(4 * plan.patch, plan.step))
         run(
             dct_task, &job, groups_of(job.n_rows, job.rows_per_task), job.rows_per_task * work,
-            dct_floats(&job),
+            job_floats(&job),
         )
         if job.failed:
             raise FloatingPointError("a pixel is not finite, or is too large")

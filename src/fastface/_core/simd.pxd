@@ -1,6 +1,11 @@
 # The vector type, and arithmetic on it that every kernel shares.
+#
+# Strided loops are written `for i from a <= i < b by step`, because Cython compiles `range` to a C
+# loop only when its step is a literal.
 
 from libc.stdint cimport uint32_t, uint64_t
+
+from fastface._core.tasks cimport groups_of
 
 
 cdef extern from "simd.h" nogil:
@@ -34,13 +39,10 @@ cdef extern from "simd.h" nogil:
     int count_bits "__builtin_popcountll"(uint64_t bits)
     void prefetch "__builtin_prefetch"(const void* address)
 
+
 cdef enum:
     MOST_LANES = 16  # sizes local arrays; the compiler drops what a narrower vector leaves unused
     SMALLEST_POWER = -100  # exp2 stops here, well clear of the slow subnormal numbers
-
-
-cdef inline Py_ssize_t groups_of(Py_ssize_t n, Py_ssize_t size) noexcept nogil:
-    return (n + size - 1) // size
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
@@ -93,7 +95,7 @@ cdef inline double lane_sum(vf v) noexcept nogil:
     return lanes[0]
 
 
-cdef uint32_t largest_bits(const float* values, Py_ssize_t n) noexcept nogil:
+cdef inline uint32_t largest_bits(const float* values, Py_ssize_t n) noexcept nogil:
     """The bits of the largest magnitude. Compared as bits, NaN is larger than any number."""
     cdef const uint32_t* bits = <const uint32_t*>values
     cdef uint32_t largest = 0
@@ -144,7 +146,7 @@ cdef inline void transpose(
         transpose_up_to(LANES, source, source_stride, target, target_stride, n_rows, n_columns)
 
 
-cdef void write_rows(
+cdef inline void write_rows(
     const float* columns, Py_ssize_t stride, Py_ssize_t n_rows, Py_ssize_t n_columns, float* rows,
 ) noexcept nogil:
     """Turn padded scratch columns, `stride` apart, into a dense (n_rows, n_columns) array."""

@@ -3,9 +3,21 @@
 # The vectors are rounded to 16 bits, of which an instruction multiplies twice as many as floats.
 
 from libc.math cimport copysignf
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
+
+from fastface._core.simd cimport (
+    LANES, REGISTERS, from_integers, lane_sum, largest_bits, load, load_bytes, multiply_pairs,
+    padded, prefetch, splat_bits, to_bits, vu,
+)
+from fastface._core.tasks cimport Buffer, allocate, clear, groups_of, items_per_task, require, run
+
+import numpy as np
+
 
 cdef enum:
     TILE_ROWS = 4
+    TILE_VECTORS = 4
     PAIRS_PER_SUM = 128  # no more can overflow 32 bits
 
 
@@ -105,7 +117,7 @@ cdef void quantized_task(void* shared, Py_ssize_t index, float* _, float* __) no
 
 def quantized_dot(const signed char[:, ::1] rows, const float[:, ::1] vectors):
     require(rows.shape[1] == vectors.shape[1] + 4, "the rows' length")
-    result = empty((rows.shape[0], vectors.shape[0]), FLOAT32)
+    result = np.empty((rows.shape[0], vectors.shape[0]), np.float32)
     cdef float[:, ::1] out = result
     cdef double work = (vectors.shape[0] + 1.0) * rows.shape[1]
     cdef Py_ssize_t i, width = padded(groups_of(vectors.shape[1], 2)) + LANES

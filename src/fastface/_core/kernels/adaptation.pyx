@@ -1,19 +1,14 @@
 # Relevance adaptation (eqs 2 to 5), and the early stop that keeps correspondence (eqs 14, 15).
 
+from libc.string cimport memcpy, memset
 
-cdef inline Parameters parameters_at(double* values, const Model* model) noexcept nogil:
-    """View a flat array of weights, then means, then variances."""
-    cdef Py_ssize_t n = model.n_components
-    return Parameters(values, values + n, values + n + n * model.n_dims)
+from fastface._core.tasks cimport Buffer, allocate
 
-
-cdef void set_model(Model* model, Parameters source) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(model.n_components):
-        set_component(
-            model, k, source.weights[k], source.means + k * model.n_dims,
-            source.variances + k * model.n_dims,
-        )
+from .densities cimport (
+    BLOCK, Block, Model, Parameters, Samples, block_floats, find_peaks, model_floats, parameters_at,
+    place_block, place_model, score_block, set_component, set_model,
+)
+from .statistics cimport StatisticsJob, run_statistics
 
 
 cdef void relevance_update(

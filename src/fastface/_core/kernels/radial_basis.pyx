@@ -1,5 +1,13 @@
 # The decision function of an SVM with a Gaussian kernel, with a support vector in each lane.
 
+from libc.math cimport M_LN2, sqrt
+
+from fastface._core.simd cimport LANES, lane_sum, load, padded, splat, vexp2, vf
+from fastface._core.tasks cimport Buffer, allocate, clear, groups_of, items_per_task, require, run
+
+import numpy as np
+
+
 cdef enum:
     SUPPORT_PER_SUM = 512  # the terms nearly cancel, so float32 sums are kept short
 
@@ -90,7 +98,7 @@ cdef class RadialBasis:
     def decide(self, const double[:, ::1] X):
         cdef RadialJob job = self.job
         require(X.shape[1] == job.n_dims, "the inputs' dimension")
-        result = empty(X.shape[0])
+        result = np.empty(X.shape[0])
         cdef double[::1] out = result
         cdef double work = job.n_support * (2.0 * job.n_dims + 12)
         job.inputs, job.n, job.out = &X[0, 0], X.shape[0], &out[0]

@@ -1,6 +1,18 @@
 # One answer for each sample: its log-likelihood, its responsibilities or its best component.
 
+from libc.math cimport M_LN2, log2
 from libc.string cimport memcpy
+
+from fastface._core.simd cimport (
+    LANES, MOST_LANES, lane_sum, lanes_left, load, padded, splat, store, vexp2, vf, vmax, vmin,
+    where_above, write_rows,
+)
+from fastface._core.tasks cimport groups_of, items_per_task, run
+
+from .densities cimport (
+    BLOCK, Block, Model, Samples, add_densities, all_finite, block_floats, find_peaks, load_rows,
+    place_block, row_work, score_block, score_pairs,
+)
 
 
 cdef struct PosteriorJob:

@@ -3,25 +3,23 @@
 # A client is stored in one view. Its model is that view under each of the given shifts
 # (eqs 11 to 13), joined, and so lines up with the world model component for component.
 
+from libc.stdint cimport uint32_t
+
+from fastface._core.simd cimport (
+    LANES, MOST_LANES, from_bits, lanes_left, load, load_first, splat, splat_bits, store, to_bits,
+    vf, vmax, vmin,
+)
+from fastface._core.tasks cimport Buffer, allocate, groups_of, items_per_task, run
+
+from .densities cimport (
+    BLOCK, ONES, Block, Model, Samples, add_densities, block_floats, component, find_peaks,
+    finish_component, load_rows, model_floats, place_block, place_model, row_work, rows_to_columns,
+    score_block, score_columns, score_pairs, sum_log_densities,
+)
+
+
 cdef enum:
     PROBES_PER_TASK = 4  # enough to share the cost of making a client's model, and to fit in L2
-    MOST_SHORTLIST = 16
-
-
-cdef struct ClientJob:
-    const Model* world
-    const float* patches  # (n_probes, n_patches, n_dims)
-    Py_ssize_t n_probes
-    Py_ssize_t n_patches
-    const float* clients  # (n_clients, weights + means + variances)
-    Py_ssize_t n_clients
-    Py_ssize_t clients_per_task
-    const float* shifts   # (n_views, 2, n_components / n_views, n_dims): offsets and scales
-    Py_ssize_t n_views
-    int shortlist         # how many components count for each patch; 0 for all
-    int* picks            # (n_probes, blocks, shortlist, BLOCK)
-    double* baselines     # (n_probes,): the world's log-likelihood
-    double* ratios        # (n_clients, n_probes)
 
 
 cdef inline Samples probe_samples(const ClientJob* job, Py_ssize_t probe) noexcept nogil:

@@ -3,18 +3,19 @@
 # A sample matters to few components, so each component visits only the samples that do.
 
 from libc.math cimport isfinite
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
 
+from fastface._core.simd cimport (
+    LANES, count_bits, lane_sum, lanes_at_least, lanes_left, load, load_first, lowest_bit, splat,
+    store, vf, where_above,
+)
+from fastface._core.tasks cimport clear, groups_of, run
 
-cdef struct StatisticsJob:
-    const Model* model
-    Samples samples
-    const float* weights  # (n,), or NULL
-    bint hard             # give each sample to its best component alone, as k-means does
-    const int* spans      # (blocks, 2): the first and past-the-last components that count, or NULL
-    double* counts        # (n_components,)
-    double* first         # (n_components, n_dims)
-    double* second        # (n_components, n_dims)
-    double log_likelihood
+from .densities cimport (
+    BLOCK, ONES, TILE_VECTORS, Block, Model, Parameters, add_densities, block_floats, component,
+    find_peaks, place_block, present, row_work, score_block, sum_log_densities,
+)
 
 
 cdef float negligible_share(const Model* model, Parameters mixture) noexcept nogil:
@@ -242,21 +243,44 @@ cdef void merge_statistics(void* shared, const float* sums) noexcept nogil:
     job.log_likelihood += log_likelihood
 
 
-cdef int run_statistics(StatisticsJob* job) except -1:
-    cdef Py_ssize_t i, size = job.model.n_components * job.model.n_dims
-    cdef double share = 0.2 if job.spans else 1  # of the components, in the estimate of work
-    cdef bint finite = True
+cdef void clear_statistics(StatisticsJob* job) noexcept nogil:
+    cdef Py_ssize_t size = job.model.n_components * job.model.n_dims
     memset(job.counts, 0, job.model.n_components * sizeof(double))
     memset(job.first, 0, size * sizeof(double))
     memset(job.second, 0, size * sizeof(double))
     job.log_likelihood = 0
+
+
+cdef bint are_finite(const StatisticsJob* job) noexcept nogil:
+    cdef bint finite = isfinite(job.log_likelihood) != 0
+    cdef Py_ssize_t i
+    for i in range(job.model.n_components * job.model.n_dims):
+        finite &= job.second[i] < 1e300
+    return finite
+
+
+cdef Py_ssize_t statistics_floats(const Model* model) noexcept nogil:
+    return block_floats(model) + sums_floats(model) + LANES
+
+
+cdef bint collect_statistics(StatisticsJob* job, float* scratch) noexcept nogil:
+    cdef float* sums = scratch + block_floats(job.model)
+    cdef Py_ssize_t index
+    clear_statistics(job)
+    for index in range(groups_of(job.samples.n, statistics_rows(job))):
+        statistics_task(job, index, scratch, sums)
+        merge_statistics(job, sums)
+    return are_finite(job)
+
+
+cdef int run_statistics(StatisticsJob* job) except -1:
+    cdef double share = 0.2 if job.spans else 1  # of the components, in the estimate of work
+    clear_statistics(job)
     run(
         statistics_task, job, groups_of(job.samples.n, statistics_rows(job)),
         1.5 * share * statistics_rows(job) * row_work(job.model), block_floats(job.model),
         merge_statistics, sums_floats(job.model) + 2,
     )
-    for i in range(size):
-        finite &= job.second[i] < 1e300
-    if not (finite and isfinite(job.log_likelihood)):
+    if not are_finite(job):
         raise FloatingPointError("a statistic is not finite in float32")
     return 0

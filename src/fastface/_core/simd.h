@@ -1,5 +1,5 @@
 /* What Cython cannot say: a vector of floats as wide as the instruction set allows, and the
- * operations on it that have no operator. Every algorithm is in the .pxi files beside this. */
+ * operations on it that have no operator. Every algorithm is in Cython. */
 #pragma once
 #include <stdint.h>
 #include <string.h>

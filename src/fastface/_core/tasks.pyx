@@ -4,27 +4,18 @@
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
 from libc.stdlib cimport free, malloc
-from libc.string cimport memset
-
-import numpy as np
 
 from fastface._core.threads import thread_count
 
-cdef object empty = np.empty, zeros = np.zeros
-cdef object FLOAT32 = np.dtype(np.float32), INT32 = np.dtype(np.int32)
 
 # Work is counted in multiply-adds, of which a core does about 1e11 a second.
 cdef double WORK_WORTH_THREADS = 1.2e7  # below this, waking a thread costs more than it saves
-cdef double WORK_PER_TASK = 2e6
 cdef double WORK_BETWEEN_SIGNALS = 2e9
 cdef Py_ssize_t MOST_PARTIAL_FLOATS = 1 << 18
 
 
 cdef class Buffer:
     """Uninitialised floats that start on a cache line."""
-
-    cdef void* allocation
-    cdef float* data
 
     def __dealloc__(self):
         free(self.allocation)
@@ -37,21 +28,6 @@ cdef Buffer allocate(Py_ssize_t n_floats):
         raise MemoryError(f"cannot allocate {n_floats * sizeof(float)} bytes")
     buffer.data = <float*>((<size_t>buffer.allocation + 63) & ~(<size_t>63))
     return buffer
-
-
-cdef inline void clear(float* values, Py_ssize_t n) noexcept nogil:
-    memset(values, 0, n * sizeof(float))
-
-
-cdef inline int require(bint condition, str what) except -1:
-    """The layers above validate input. This only keeps a mistake there from corrupting memory."""
-    if not condition:
-        raise ValueError(f"kernel arguments do not fit: {what}")
-    return 0
-
-
-ctypedef void (*Task)(void* job, Py_ssize_t index, float* scratch, float* partial) noexcept nogil
-ctypedef void (*Merge)(void* job, const float* partial) noexcept nogil
 
 
 cdef int run(
@@ -98,7 +74,3 @@ cdef int run(
                 unchecked += size * task_work / threads
         PyErr_CheckSignals()
     return 0
-
-
-cdef inline Py_ssize_t items_per_task(double item_work, Py_ssize_t multiple) noexcept nogil:
-    return multiple * max(1, <Py_ssize_t>(WORK_PER_TASK / (item_work * multiple)))

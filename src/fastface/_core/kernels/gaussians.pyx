@@ -1,15 +1,26 @@
 # The Python face of the mixture kernels. `reference/gaussians.py` documents each method.
 
 cimport cython
+from libc.string cimport memcpy
+
+from fastface._core.simd cimport padded
+from fastface._core.tasks cimport Buffer, allocate, clear, require
+
+from .adaptation cimport run_adaptation
+from .clients cimport MOST_SHORTLIST, ClientJob, run_clients
+from .densities cimport (
+    BLOCK, Model, Parameters, Samples, component, model_floats, parameters_at, place_model,
+    set_model,
+)
+from .posteriors cimport run_posteriors
+from .statistics cimport StatisticsJob, negligible_share, run_statistics
+
+import numpy as np
 
 
 @cython.final
 cdef class Gaussians:
     """A mixture laid out for this instruction set."""
-
-    cdef Model model
-    cdef Buffer memory
-    cdef double[::1] parameters, centre
 
     def __init__(self, weights, means, variances):
         cdef Py_ssize_t d, n_components, n_dims
@@ -44,21 +55,21 @@ cdef class Gaussians:
 
     def log_likelihood(self, X):
         cdef Samples samples = self.samples(X)
-        result = empty(samples.n, FLOAT32)
+        result = np.empty(samples.n, np.float32)
         cdef float[::1] out = result
         run_posteriors(&self.model, samples, &out[0], NULL, NULL)
         return result
 
     def responsibilities(self, X):
         cdef Samples samples = self.samples(X)
-        result = empty((samples.n, self.model.n_components), FLOAT32)
+        result = np.empty((samples.n, self.model.n_components), np.float32)
         cdef float[:, ::1] out = result
         run_posteriors(&self.model, samples, NULL, &out[0, 0], NULL)
         return result
 
     def best_components(self, X):
         cdef Samples samples = self.samples(X)
-        best, scores = empty(samples.n, INT32), empty(samples.n, FLOAT32)
+        best, scores = np.empty(samples.n, np.int32), np.empty(samples.n, np.float32)
         cdef int[::1] best_out = best
         cdef float[::1] scores_out = scores
         run_posteriors(&self.model, samples, &scores_out[0], NULL, &best_out[0])
@@ -91,7 +102,7 @@ cdef class Gaussians:
         _memory = None if origins is None else self.move_origins(&model, origins)
         cdef Samples samples = self.samples(X)
         require(weights is None or weights.shape[0] == samples.n, "one weight for each sample")
-        values = empty(self.parameters.shape[0])
+        values = np.empty(self.parameters.shape[0])
         cdef double[::1] out = values
         cdef Parameters sums = parameters_at(&out[0], &self.model)
         cdef StatisticsJob job = StatisticsJob(
@@ -109,7 +120,7 @@ cdef class Gaussians:
         return (*self.split(values), job.log_likelihood)
 
     def adapt(self, X, double relevance, int max_iter, bint early_stop):
-        values = empty(self.parameters.shape[0])
+        values = np.empty(self.parameters.shape[0])
         cdef double[::1] out = values
         run_adaptation(
             &self.model, &self.parameters[0], self.samples(X), relevance, max_iter, early_stop,
@@ -127,7 +138,7 @@ cdef class Gaussians:
         require(patches.shape[1] > 0 and patches.shape[2] == n_dims, "the patches' dimension")
         require(clients.shape[1] == n * (1 + 2 * n_dims), "the clients' length")
         require(0 <= shortlist <= MOST_SHORTLIST, "the shortlist's length")
-        result = empty((clients.shape[0], patches.shape[0]))
+        result = np.empty((clients.shape[0], patches.shape[0]))
         cdef double[:, ::1] out = result
         cdef ClientJob job = ClientJob(
             world=&self.model, patches=&patches[0, 0, 0], n_probes=patches.shape[0],

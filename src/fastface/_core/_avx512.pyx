@@ -1,3 +1,0 @@
-"""The kernels, built for AVX-512."""
-
-include "kernels/all.pxi"

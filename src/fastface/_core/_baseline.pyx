@@ -1,3 +1,0 @@
-"""The kernels, built for SSE2 or NEON."""
-
-include "kernels/all.pxi"

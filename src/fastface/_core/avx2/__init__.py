@@ -1,0 +1,1 @@
+"""The modules of `kernels/`, built for AVX2 and FMA."""

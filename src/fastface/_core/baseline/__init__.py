@@ -1,0 +1,1 @@
+"""The modules of `kernels/`, built for SSE2 or NEON."""
