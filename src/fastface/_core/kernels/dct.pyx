@@ -81,13 +81,13 @@ cdef inline void deal_by(
     cdef vf a[4]
     cdef vf b[4]
     cdef Py_ssize_t x, i, half = step // 2
-    cdef int shuffle
+    cdef int _shuffle
     for x from 0 <= x < width by step * LANES:
         for i in range(step):
             a[i] = splat(0)
             if x + i * LANES < width:
                 a[i] = load_first(row + x + i * LANES, lanes_left(width - x - i * LANES))
-        for shuffle in range(0 if step == 1 else 2 if LANES == 4 else 3 if LANES == 8 else 4):
+        for _shuffle in range(0 if step == 1 else 2 if LANES == 4 else 3 if LANES == 8 else 4):
             for i in range(half):
                 b[2 * i], b[2 * i + 1] = zip_low(a[i], a[i + half]), zip_high(a[i], a[i + half])
             for i in range(step):

@@ -150,7 +150,7 @@ cdef inline void weigh_softly(
         bound = load(block.total + i) * splat(negligible)
         share = load_first(weights + i, lanes_left(block.n - i)) / load(block.total + i)
         scores = block.scores + i
-        for k in range(n_components):
+        for _k in range(n_components):
             store(scores, where_above(load(scores), bound, load(scores) * share))
             scores += BLOCK
 
@@ -159,14 +159,14 @@ cdef inline void weigh_hard(
     Block* block, Py_ssize_t n_components, const float* weights,
 ) noexcept nogil:
     """Replace each sample's first best score with its weight, and the others with zero."""
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t i, _k
     cdef float* scores
     cdef vf peak, unclaimed, left
     find_peaks(block, n_components)
     for i from 0 <= i < block.n by LANES:
         peak, unclaimed = load(block.peak + i), load_first(weights + i, lanes_left(block.n - i))
         scores = block.scores + i
-        for k in range(n_components):
+        for _k in range(n_components):
             left = where_above(peak, load(scores), unclaimed)
             store(scores, unclaimed - left)
             unclaimed = left
