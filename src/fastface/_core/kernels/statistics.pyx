@@ -142,7 +142,7 @@ cdef inline void weigh_softly(
     Block* block, Py_ssize_t n_components, const float* weights, float negligible,
 ) noexcept nogil:
     """Replace the scores with responsibilities times weights, or with zero where negligible."""
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t i, _k
     cdef float* scores
     cdef vf bound, share
     add_densities(block, n_components)
