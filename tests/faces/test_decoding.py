@@ -1,11 +1,15 @@
+import base64
 import io
+import struct
 import sys
+import traceback
 
+import cv2
 import numpy as np
 import pillow_heif
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image
+from PIL import Image, ImageOps
 
 import fastface as ff
 
@@ -38,6 +42,8 @@ def seen(image, **options):
         GREY.astype("i8"),
         GREY.astype(">u2") * 257,
         GREY[:, :, None],
+        np.dstack([GREY, np.full_like(GREY, 128)]),  # YUYV
+        "data:image/png;base64," + base64.b64encode(encoded(PICTURE, "PNG")).decode().rstrip("="),
         np.dstack([GREY] * 3),
         np.dstack([GREY / 255] * 3),
     ],
@@ -48,12 +54,57 @@ def test_every_form_of_an_image_reads_alike(image):
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
-def test_exif_rotation_is_applied(kind):
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_rotation_is_applied(kind, orientation):
     exif = Image.Exif()
-    exif[0x0112] = 6
-    content = encoded(PICTURE.rotate(90, expand=True), kind, exif=exif)
-    assert_allclose(seen(content), GREY, atol=4)
-    assert_allclose(seen(Image.open(io.BytesIO(content))), GREY, atol=4)
+    exif[0x0112] = orientation
+    content = encoded(PICTURE, kind, exif=exif)
+    wanted = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(content))))
+    assert wanted.shape == GREY.shape[:: 1 if orientation < 5 else -1]
+    assert_array_equal(seen(content), wanted)
+    assert_array_equal(seen(Image.open(io.BytesIO(content))), wanted)
+
+
+def test_a_resolution_written_as_text_does_not_matter():
+    orientation, resolution = struct.pack("<HHII", 274, 3, 1, 6), struct.pack("<HHI", 282, 2, 3)
+    exif = b"Exif\0\0II*\0\x08\0\0\0\x02\0" + orientation + resolution + b"72" + bytes(6)
+    content = encoded(PICTURE.rotate(90, expand=True), "JPEG", exif=exif)
+    for image in (content, Image.open(io.BytesIO(content))):
+        assert_allclose(seen(image), GREY, atol=4)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+@pytest.mark.parametrize("hot", [False, True])
+def test_a_sensors_bits_read_as_the_eight_bit_picture(bits, hot):
+    wanted = GREY.copy()
+    values = (GREY * ((2**bits - 1) / 255)).round().astype("u2")
+    if hot:
+        values[7, 9], wanted[7, 9] = 65535, 255
+    colour = np.dstack([values] * 3)
+    files = [cv2.imencode(e, v)[1].tobytes() for e in (".png", ".tiff") for v in (values, colour)]
+    for image in (values, values.astype("i4"), colour, *files):
+        assert_allclose(ff.Face.cropped(image).rgb[:, :, 1], wanted, atol=1)
+
+
+@pytest.mark.parametrize("white", [1, 255])
+def test_a_hot_pixel_does_not_darken_a_float_image(white):
+    values = GREY * (white / 255)
+    values[0, 0] = 1e6
+    assert_allclose(seen(values).ravel()[1:], GREY.ravel()[1:], atol=0.01)
+
+
+def test_a_dark_16_bit_image_stays_dark():
+    assert_allclose(seen((GREY // 8).astype("u2") * 257), GREY // 8, atol=0.01)
+
+
+@pytest.mark.parametrize("prefix", ["", "data:image/png;base64,", "data:,", "https://a.invalid/"])
+@pytest.mark.parametrize("length", [600, 3000, 300_001])
+def test_no_error_holds_an_image_given_as_text(rng, prefix, length):
+    text = base64.b64encode(rng.bytes(length)).decode()[:length]
+    with pytest.raises(ff.ImageError) as raised:
+        seen(prefix + text)
+    assert len(str(raised.value)) < 200
+    assert text[100:140] not in "".join(traceback.format_exception(raised.value))
 
 
 def test_transparent_pixels_show_white():

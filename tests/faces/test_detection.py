@@ -82,7 +82,9 @@ class TestDownload:
             monkeypatch.delenv("FASTFACE_DETECTOR", raising=False)
             monkeypatch.setenv("NO_PROXY", "127.0.0.1")
             monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / name)
-            monkeypatch.setattr(detector_model, "URL", f"http://127.0.0.1:{server.server_port}/m")
+            monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+            monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}/")
+            monkeypatch.setattr(detector_model, "ON_HUB", "m")
             monkeypatch.setattr(detector_model, "SHA256", hashlib.sha256(b"model").hexdigest())
             yield tmp_path / "m"
             server.shutdown()
@@ -93,6 +95,16 @@ class TestDownload:
         detector_model.model_path().write_bytes(b"mo")
         assert detector_model.read_model() == b"model"
         served.unlink()
+        assert detector_model.read_model() == b"model"
+
+    def test_offline_nothing_is_fetched_but_an_earlier_download_serves(self, served, monkeypatch):
+        served.write_bytes(b"model")
+        monkeypatch.setenv("HF_HUB_OFFLINE", "true")
+        with pytest.raises(ff.DetectorError, match="HF_HUB_OFFLINE"):
+            detector_model.read_model()
+        monkeypatch.setenv("HF_HUB_OFFLINE", "0")
+        detector_model.read_model()
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
         assert detector_model.read_model() == b"model"
 
     def test_a_wrong_hash_is_not_kept(self, served):

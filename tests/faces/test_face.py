@@ -10,7 +10,8 @@ import fastface as ff
 from fastface.datasets.synthetic import render_head
 from fastface.faces.alignment import eye_aligned_crop, mouthless_crop
 from fastface.faces.cache import PixelCache
-from fastface.faces.pose import GENERIC_HEAD, estimate_yaw
+from fastface.faces.face_set import repeats
+from fastface.faces.pose import GENERIC_HEAD
 
 IMAGE, POINTS = render_head(0)
 
@@ -85,12 +86,12 @@ def test_the_camera_fit_recovers_a_known_view(yaw):
     camera = GENERIC_HEAD.camera(points)
     assert_allclose([*camera.rigid / 40, camera.toward], rotation, atol=1e-9)
     assert (camera.yaw, camera.scale) == pytest.approx((yaw, 40))
-    assert estimate_yaw(ff.Face(IMAGE, points[:3])) == pytest.approx(yaw)
+    assert ff.Face(IMAGE, points[:3]).yaw == pytest.approx(yaw)
 
 
 def test_estimated_yaw_agrees_with_londons_labels(real_faces):
     for pose in (-45, 0, 45):
-        yaws = [estimate_yaw(face) for face in real_faces("london").where(pose=pose)]
+        yaws = [face.yaw for face in real_faces("london").where(pose=pose)]
         assert np.mean(yaws) == pytest.approx(pose, abs=8)
 
 
@@ -101,3 +102,42 @@ def test_a_large_set_keeps_only_its_latest_pixels(manifest, monkeypatch):
     assert faces[-1].region() is regions[-1]
     assert faces[0].region() is not regions[0]
     assert_array_equal(faces[0].region().pixels, regions[0].pixels)
+
+
+@pytest.mark.parametrize("quarters", [0, 1, 2, 3])
+def test_landmarks_may_be_at_any_roll(quarters):
+    image, points = IMAGE, POINTS
+    for _ in range(quarters):
+        image, points = np.rot90(image, -1), points[:, ::-1] * (-1, 1) + (159, 0)
+    face, upright = ff.Face(image, points), ff.Face(IMAGE, POINTS)
+    assert (face.roll - upright.roll + 45) % 360 == pytest.approx(90 * quarters + 45)
+    assert face.yaw == pytest.approx(upright.yaw)
+    assert_allclose(mouthless_crop(face), mouthless_crop(upright), atol=0.1)
+    assert face.box is face.confidence is face.track is None
+
+
+def test_a_result_is_worked_out_once_and_only_the_latest_are_kept():
+    face = ff.Face(IMAGE, POINTS)
+    first = face.cached("a", object)
+    assert face.cached("a", object) is first
+    face.unload()
+    second = face.cached("a", object)
+    assert second is not first
+    for key in range(8):
+        face.cached(key, object)
+    assert face.cached("a", object) is not second
+
+
+def test_the_colour_region_is_the_grey_one_in_colour():
+    face = ff.Face(np.dstack([IMAGE * 0, IMAGE, IMAGE * 0 + 9]), POINTS, bgr=True)
+    colour = face.colour_region()
+    assert_array_equal(colour.landmarks, face.region().landmarks)
+    assert_array_equal(cv2.cvtColor(colour.pixels, cv2.COLOR_RGB2GRAY), face.region().pixels)
+    assert (colour.pixels[:, :, 0] == 9).all()
+
+
+def test_two_faces_of_one_image_are_not_repeats():
+    pair = np.hstack([IMAGE, IMAGE])
+    places = [POINTS, np.add(POINTS, (160, 0)), POINTS + 2]
+    faces = [*(ff.Face(pair, points) for points in places), ff.Face(255 - pair, POINTS)]
+    assert repeats(faces) == [False, False, True, False]

@@ -6,7 +6,7 @@ import weakref
 from collections import deque
 from typing import Protocol
 
-_BUDGET_BYTES = 512 << 20
+_LEAST_CHARGE = 4096  # so that tiny holders are bounded in number too
 
 
 class Reloadable(Protocol):
@@ -23,12 +23,13 @@ class PixelCache:
     running total that is briefly off does no harm.
     """
 
-    def __init__(self, budget: int = _BUDGET_BYTES) -> None:
+    def __init__(self, budget: int) -> None:
         self._budget, self._used = budget, 0
         self._holders: deque[tuple[weakref.ref[Reloadable], int]] = deque()
 
     def add(self, holder: Reloadable, n_bytes: int) -> None:
         """Note that `holder` has just loaded this many bytes."""
+        n_bytes = max(n_bytes, _LEAST_CHARGE)
         self._holders.append((weakref.ref(holder), n_bytes))
         self._used += n_bytes
         while self._used > self._budget and len(self._holders) > 1:
@@ -38,4 +39,5 @@ class PixelCache:
                 oldest.unload()
 
 
-loaded_faces = PixelCache()
+loaded_faces = PixelCache(480 << 20)
+read_files = PixelCache(32 << 20)

@@ -1,98 +1,99 @@
-"""Any image, as a viewer shows it: upright, opaque, and on a scale of 0 to 255."""
+"""An encoded image as a viewer shows it: upright, opaque, and on a scale of 0 to 255."""
 
 from __future__ import annotations
 
 import io
-import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeAlias
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from fastface._core import Array, checks
-from fastface.errors import (
-    FastFaceError,
-    ImageError,
-    InputError,
-    InputTypeError,
-    MissingExtraError,
-    MissingImageError,
-)
+from fastface._core import Array
+from fastface.errors import FastFaceError, ImageError, MissingExtraError, MissingImageError
+from fastface.faces.levels import displayable, sensor_bits
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-ImageSource: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | Image | Array"
-
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_LARGEST_FILE = 1 << 30
+_READ_UNSEEN = 1 << 24  # of a longer file, the header is checked before the rest is read
+_ORIENTATION_TAG = 0x0112
+# For each EXIF orientation: whether to transpose, and then the steps along rows and columns.
+_TURNS = {
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
 
 
 class HeicError(ImageError):
     """A HEIC image without its extra: the fault of one face, so a batch can go on."""
 
 
-def snapshot(image: ImageSource, bgr: bool = False) -> Path | bytes | Array:
-    """A form of the image that its owner cannot change: a path, bytes or a read-only array."""
-    if isinstance(image, str | os.PathLike):
-        return Path(image).absolute()
-    if isinstance(image, bytes | bytearray | memoryview):
-        return bytes(image)
-    if type(image).__module__.startswith(("PIL.", "pillow_heif.")):
-        try:
-            return _pixels(image.copy(), colour=True)  # type: ignore[arg-type]
-        except (OSError, ValueError) as error:
-            raise ImageError(f"the image cannot be decoded: {error}") from error
-    if not hasattr(image, "__array__") and not isinstance(image, list):
-        raise InputTypeError(
-            "image must be a path, encoded bytes, a Pillow image or an array, "
-            f"not {type(image).__name__}"
-        )
-    return _from_array(checks.real_array(image, "image"), bgr)
+def read_file(path: Path) -> bytes:
+    """The bytes of an image's file."""
+    with _image_errors(), path.open("rb") as file:
+        content = file.read(_READ_UNSEEN)
+        if len(content) == _READ_UNSEEN:
+            _open(io.BytesIO(content))
+            content += file.read(_LARGEST_FILE)
+        if len(content) > _LARGEST_FILE:
+            raise ImageError("the file is past the limit of 1 GiB")
+        return content
 
 
-def decode(source: Path | bytes | Array, colour: bool = False) -> Array:
-    """The grey (h, w) pixels of a snapshot, or with `colour` the RGB (h, w, 3) ones.
+def decode(content: bytes, colour: bool) -> tuple[Array, bool]:
+    """The pixels, which are grey unless `colour`; and whether colours were left out of them."""
+    with _image_errors():
+        image = _open(io.BytesIO(content))
+        if (deep := _deep_colour(image, content)) is not None:
+            return deep, False
+        left_out = not colour and image.mode != "L"
+        if not colour:
+            image.draft("L", None)  # a JPEG then skips its colour planes
+        return _upright(_pixels(image, colour), image), left_out
 
-    They are uint8, or float32 where the source has finer steps.
-    """
-    pixels = source if isinstance(source, np.ndarray) else _read(source, colour)
-    if (pixels.ndim == 3) == colour:
-        return pixels
-    import cv2
 
-    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if colour else cv2.COLOR_RGB2GRAY)
+def pillow_pixels(image: Image) -> Array:
+    """The pixels of an image that the caller opened."""
+    with _image_errors():
+        return _upright(_pixels(image, colour=True), image)
 
 
 def looks_like_image(path: Path) -> bool:
     """Does this file begin as an image that can be decoded? Its pixels are not read."""
     try:
-        with path.open("rb") as file:
+        with _image_errors(), path.open("rb") as file:
             _open(file)
-    except HeicError:
-        return True
-    except Exception:  # as in `_read`
-        return False
+    except ImageError as error:
+        return isinstance(error, HeicError)
     return True
 
 
-def _read(source: Path | bytes, colour: bool) -> Array:
+@contextmanager
+def _image_errors() -> Iterator[None]:
     from PIL import UnidentifiedImageError
 
     try:
-        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
-            image = _open(file)
-            if not colour:
-                image.draft("L", None)  # a JPEG then skips its colour planes
-            return _pixels(image, colour)
+        yield
     except (FastFaceError, MemoryError):
         raise
-    except FileNotFoundError as error:
-        raise MissingImageError("no such file") from error
+    except FileNotFoundError:
+        raise MissingImageError("no such file") from None
     except UnidentifiedImageError as error:
         raise ImageError("not an image, or not in a format that Pillow reads") from error
     except Exception as error:  # on damaged files, Pillow's decoders raise errors of many kinds
-        cause = getattr(error, "strerror", None) or error
-        raise ImageError(f"the image cannot be read: {cause}") from error
+        # The system's errors quote the path, which may be an image that was given as text.
+        if cause := getattr(error, "strerror", None):
+            raise ImageError(f"the image cannot be read: {cause}") from None
+        raise ImageError(f"the image cannot be read: {error!s:.200}") from error
 
 
 def _open(file: IO[bytes]) -> Image:
@@ -119,54 +120,32 @@ def _open(file: IO[bytes]) -> Image:
 
 
 def _pixels(image: Image, colour: bool) -> Array:
-    from PIL import ImageOps
-
-    ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I") or image.mode == "F":  # `convert` would clip these to white
-        values = np.asarray(image)
-        wide = image.mode == "I" and values.min() >= 0 and 255 < values.max() < 1 << 16
-        return _from_array(values.astype(np.uint16) if wide else values)
+        return displayable(np.asarray(image))
     if image.has_transparency_data:
-        return _from_array(np.asarray(image.convert("RGBA")))
-    if image.mode != "L":
+        return displayable(np.asarray(image.convert("RGBA")))
+    if image.mode not in ("L", "RGB"):
         image = image.convert("RGB")
     return np.asarray(image if colour or image.mode == "L" else image.convert("L"))
 
 
-def _from_array(array: Array, bgr: bool = False) -> Array:
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[:, :, 0]
-    if not array.size or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
-        raise ImageError(
-            f"an image array must be (h, w), (h, w, 3) or (h, w, 4), but has shape {array.shape}"
-        )
-    pixels = np.array(array, order="C") if array.dtype == np.uint8 else _rescaled(array)
-    if pixels.ndim == 3 and (bgr or pixels.shape[2] == 4):
-        import cv2
+def _deep_colour(image: Image, content: bytes) -> Array | None:
+    """10 to 14 bits of colour in a 16-bit file, of which Pillow would keep only the top byte."""
+    if image.format not in ("PNG", "TIFF") or not any("RGB;16" in str(t[3]) for t in image.tile):
+        return None
+    import cv2
 
-        if pixels.shape[2] == 4:  # viewers put white behind
-            opacity = pixels[:, :, 3:] / np.float32(255)
-            blended = pixels[:, :, :3] * opacity + 255 * (1 - opacity)
-            pixels = blended.round().astype(np.uint8) if pixels.dtype == np.uint8 else blended
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if bgr else pixels
-    pixels.flags.writeable = False
-    return pixels
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH  # which also follows the EXIF orientation
+    values = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    return None if values is None or sensor_bits(values) == 16 else displayable(values[:, :, ::-1])
 
 
-def _rescaled(array: Array) -> Array:
-    """16 bits and 0 to 1 are scaled, 0 to 255 is kept, and any other range is stretched to fit."""
-    low, high = float(array.min()), float(array.max())
-    if not np.isfinite(high - low):
-        try:
-            checks.require_finite(array, "the image")
-        except InputError as error:
-            raise ImageError(str(error)) from None
-    values: Any = array
-    if array.dtype.kind == "u" and array.itemsize == 2 and high > 255:
-        scale = 1 / 257
-    elif low >= 0 and high <= 255:
-        scale = 255 if high <= 1 and array.dtype.kind in "bf" else 1
-    else:
-        values, scale = array.astype(np.float64) - low, 255 / ((high - low) or 1)
-    pixels: Array = np.multiply(values, scale, dtype=np.result_type(values, np.float32), order="C")
-    return pixels.astype(np.float32, copy=False)
+def _upright(pixels: Array, image: Image) -> Array:
+    """Pillow's own way rewrites the other tags too, and fails on any that has an unusual type."""
+    turn = _TURNS.get(image.getexif().get(_ORIENTATION_TAG, 1))
+    if turn is None:
+        return pixels
+    import cv2
+
+    transpose, down, across = turn
+    return np.ascontiguousarray((cv2.transpose(pixels) if transpose else pixels)[::down, ::across])

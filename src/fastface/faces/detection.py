@@ -18,6 +18,8 @@ from fastface._core import Array, Float64
 from fastface.errors import DetectorError, ManyFacesError, NoFaceError, UnusableFaceError
 from fastface.faces import landmarks
 from fastface.faces.detector_model import model_path, read_model
+from fastface.faces.found import Detection
+from fastface.faces.image import Pixels
 
 _SCAN_SIDE = 448  # finds faces from a twentieth of the image's longer side to all of it
 _FINE_SCAN_SIDE = 1600
@@ -30,9 +32,9 @@ _idle: defaultdict[tuple[Path, bool], list[cv2.FaceDetectorYN]] = defaultdict(li
 _creating = threading.Lock()
 
 
-def find_one_face(image: Array, largest: bool) -> Float64:
-    """The landmarks of the only face, or of the largest."""
-    found = find_faces(image)
+def find_one_face(image: Pixels, largest: bool, smallest: float | None = None) -> Detection:
+    """The only face, or the largest."""
+    found = find_faces(image, smallest)
     if not found:
         raise NoFaceError("no face was found")
     if len(found) > 1 and not largest:
@@ -42,11 +44,12 @@ def find_one_face(image: Array, largest: bool) -> Float64:
     return found[0]
 
 
-def find_faces(image: Array, thorough: bool = False) -> list[Float64]:
-    """The (5, 2) landmarks of each face in a grey image, largest first.
+def find_faces(pixels: Pixels, smallest: float | None, thorough: bool = False) -> list[Detection]:
+    """Each face, largest first.
 
     Small faces in a large image are sought only if there are no others, unless `thorough`.
     """
+    image = pixels.grey()
     if image.dtype != np.uint8:
         image = cv2.convertScaleAbs(image, alpha=255 / max(float(image.max()), 1))
     longest = max(image.shape)
@@ -61,7 +64,12 @@ def find_faces(image: Array, thorough: bool = False) -> list[Float64]:
         if found and not thorough:
             break
     found.sort(key=lambda face: -np.prod(face[1] - face[0]))
-    return [points for face in found if (points := _plausible(face[2:], image)) is not None]
+    return [
+        Detection(points, (*face[0].tolist(), *(face[1] - face[0]).tolist()), _CONFIDENCE)
+        for face in found
+        if (points := _plausible(face[2:], image)) is not None
+        and face[1, 1] - face[0, 1] >= (smallest or 0)
+    ]
 
 
 def _scan(image: Array, scale: float) -> list[Float64]:

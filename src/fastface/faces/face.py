@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
-
-import numpy as np
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack
 
 from fastface._core import Array, Float64, checks
 from fastface.errors import InputError, InputTypeError, UnusableFaceError
 from fastface.faces import landmarks as geometry
 from fastface.faces.cache import loaded_faces
-from fastface.faces.decoding import ImageSource, decode, snapshot
-from fastface.faces.region import Region, fingerprint
+from fastface.faces.found import Detection
+from fastface.faces.image import Image, ImageSource, Pixels, StoredImage, open_image
+from fastface.faces.pose import yaw_from
+from fastface.faces.region import Region
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from numpy.typing import ArrayLike
 
 Choice = Literal["largest"] | None
 Locate = Literal["given", "detect", "largest", "cropped"]
+Result = TypeVar("Result")
+
+_MOST_CACHED = 8
+_USUAL_RESULT_BYTES = 16 << 10
+_LONGEST_NAME = 240
 
 
 class About(TypedDict, total=False):
@@ -32,11 +39,19 @@ class About(TypedDict, total=False):
     bgr: bool
 
 
+class _Search(NamedTuple):
+    """How to find a face that has not been placed yet."""
+
+    locate: Locate
+    landmarks: ArrayLike | None = None
+    lazy: bool = False
+
+
 class Face:
     """One face in one image.
 
     Args:
-        image: a path, encoded bytes, a Pillow image, or a grey or RGB array.
+        image: a path, encoded bytes, a `data:` URL, a Pillow image, or a grey or RGB array.
         landmarks: (x, y) pixels in the upright image of the eyes, the nose tip and the mouth
             corners, image-left first. The first two or three do for some matchers.
         subject: who this is.
@@ -46,168 +61,275 @@ class Face:
         bgr: the array has OpenCV's channel order.
     """
 
-    subject: str | None
-    pose: float | None
-    labels: dict[str, Any]
-    name: str
-    _reloads = False
-
-    def __init__(self, image: ImageSource, landmarks: ArrayLike, **about: Unpack[About]) -> None:
-        if landmarks is None:
-            raise InputError(
-                "landmarks are needed: use Face.detect(image) to find them, "
-                "or Face.cropped(image) if the image is already cut to the face"
-            )
-        self._describe(image, landmarks, "given", **about).region()
-
-    @classmethod
-    def detect(cls, image: ImageSource, *, face: Choice = None, **about: Unpack[About]) -> Face:
-        """Find the one face in an image, or with `face="largest"` the largest of several."""
-        found = cls.__new__(cls)._describe(image, None, locate_by(face), **about)
-        found.region()
-        return found
-
-    @classmethod
-    def detect_all(cls, image: ImageSource, **about: Unpack[About]) -> list[Face]:
-        """Every face in an image, largest first."""
-        from fastface.faces.detection import find_faces
-
-        whole = cls.__new__(cls)._describe(image, None, "detect", **about)
-        pixels = whole.image
-        faces = []
-        for points in find_faces(pixels, thorough=True):
-            face = cls.__new__(cls)
-            vars(face).update(vars(whole), _landmarks=points, labels=dict(whole.labels))
-            face._locate(pixels)
-            faces.append(face)
-        return faces
-
-    @classmethod
-    def cropped(cls, image: ImageSource, **about: Unpack[About]) -> Face:
-        """An image that is already cut to the face."""
-        face = cls.__new__(cls)._describe(image, None, "cropped", **about)
-        face.region()
-        return face
-
-    @classmethod
-    def lazy(
-        cls,
-        image: ImageSource | Callable[[], ImageSource],
-        landmarks: ArrayLike | None,
-        locate: Locate,
-        **about: Unpack[About],
-    ) -> Face:
-        """For loaders: a face that is read and checked when first used, and again if unloaded."""
-        face = cls.__new__(cls)._describe(image, landmarks, locate, **about)
-        face._reloads = True
-        return face
-
-    def _describe(
+    def __init__(
         self,
-        image: ImageSource | Callable[[], ImageSource],
-        landmarks: ArrayLike | None,
-        locate: Locate,
+        image: ImageSource | Image,
+        landmarks: ArrayLike | Detection | _Search,
+        *,
         subject: str | None = None,
         pose: float | None = None,
         labels: Mapping[str, Any] | None = None,
         name: str | None = None,
         bgr: bool = False,
-    ) -> Face:
+    ) -> None:
+        if landmarks is None:
+            raise InputError(
+                "landmarks are needed: use Face.detect(image) to find them, "
+                "or Face.cropped(image) if the image is already cut to the face"
+            )
         if labels is not None and not isinstance(labels, Mapping):
             raise InputTypeError(f"labels must be a mapping, not {type(labels).__name__}")
         self.subject = None if subject is None else str(subject)
         self.pose = None if pose is None else checks.real_number(pose, "pose", -180, 180)
-        self.labels = dict(labels or ())
-        self._source = image if callable(image) else snapshot(image, bgr)
-        self.name = name or (str(image) if isinstance(self._source, Path) else "an image")
-        self._landmarks: Any = landmarks
-        self._locating = locate
+        self.labels: dict[str, Any] = dict(labels or ())
+        self._image = image if isinstance(image, Image) else _kept(open_image(image, bgr))
+        self.name = _name(name, image, self._image)
+        self._place: Detection | _Search | Float64 | None = (
+            landmarks if isinstance(landmarks, Detection | _Search) else _Search("given", landmarks)
+        )
+        self._lazy = isinstance(landmarks, _Search) and landmarks.lazy
+        self._cropped = isinstance(landmarks, _Search) and landmarks.locate == "cropped"
         self._region: Region | None = None
-        self._fingerprint: int | None = None
-        return self
+        self._fingerprints: list[int] = []
+        self._cached: dict[Hashable, Any] = {}
+        if self._lazy:
+            return
+        if isinstance(self._image, StoredImage):
+            self.region()  # while the picture is decoded
+        elif isinstance(self._place, _Search):
+            self._placed_in(self._image)
+
+    @classmethod
+    def detect(
+        cls,
+        image: ImageSource,
+        *,
+        face: Choice = None,
+        smallest: float | None = None,
+        **about: Unpack[About],
+    ) -> Face:
+        """Find the one face in an image, or with `face="largest"` the largest of several.
+
+        Faces under `smallest` pixels high are ignored, which is much faster.
+        """
+        from fastface.faces.detection import find_one_face
+
+        largest = locate_by(face) == "largest"
+        return cls._found(image, lambda pixels: [find_one_face(pixels, largest, smallest)], about)[
+            0
+        ]
+
+    @classmethod
+    def detect_all(
+        cls, image: ImageSource, *, smallest: float | None = None, **about: Unpack[About]
+    ) -> list[Face]:
+        """Every face in an image that is at least `smallest` pixels high, largest first."""
+        from fastface.faces.detection import find_faces
+
+        return cls._found(image, lambda pixels: find_faces(pixels, smallest, thorough=True), about)
+
+    @classmethod
+    def cropped(cls, image: ImageSource, **about: Unpack[About]) -> Face:
+        """An image that is already cut to the face."""
+        return cls(image, _Search("cropped"), **about)
+
+    @classmethod
+    def lazy(
+        cls,
+        image: ImageSource | Callable[[], bytes | Array],
+        landmarks: ArrayLike | None,
+        locate: Locate,
+        **about: Unpack[About],
+    ) -> Face:
+        """For loaders: a face that is read and checked when first used, and again if unloaded."""
+        opened = _kept(open_image(image, about.get("bgr", False)))
+        about["name"] = _name(about.get("name"), image, opened)
+        return cls(opened, _Search(locate, landmarks, lazy=True), **about)
+
+    @classmethod
+    def _found(
+        cls, source: ImageSource, find: Callable[[Pixels], list[Detection]], about: About
+    ) -> list[Face]:
+        image = open_image(source, about.get("bgr", False))
+        about["name"] = name = _name(about.get("name"), source, image)
+        with _Naming(name):
+            pixels = image.load()
+            detections = find(pixels)
+        image = _kept(image) if detections else image
+        return [cls(image, detection, **about) for detection in detections]
 
     def __repr__(self) -> str:
         return f"<Face of {self.subject or 'someone'} in {self.name}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_cached": {}}
+
     @property
     def path(self) -> Path | None:
         """The image's file, if it came from one."""
-        return self._source if isinstance(self._source, Path) else None
+        return self._image.path
 
     @property
     def is_cropped(self) -> bool:
         """Is the whole image the face?"""
-        return self._locating == "cropped"
+        return self._cropped
 
     @property
     def image(self) -> Array:
         """The whole upright image in grey, from 0 to 255: (height, width)."""
-        return self._decode(colour=False)
+        return self._load().grey()
 
     @property
     def rgb(self) -> Array:
         """The whole upright image in colour: (height, width, 3) uint8."""
-        pixels = self._decode(colour=True)
-        return pixels if pixels.dtype == np.uint8 else pixels.round().astype(np.uint8)
+        return self._load(colour=True).rgb()
 
     @property
     def landmarks(self) -> Float64 | None:
         """(points, 2) in the pixels of `image`, or None for a cropped face."""
-        self.region()
-        points: Float64 | None = self._landmarks
-        return points
+        while isinstance(place := self._place, _Search):
+            self.region()
+        return place.landmarks if isinstance(place, Detection) else place
+
+    @property
+    def box(self) -> tuple[float, float, float, float] | None:
+        """(left, top, width, height) in pixels, or None unless the face was detected."""
+        return found.box if (found := self._detection()) else None
+
+    @property
+    def confidence(self) -> float | None:
+        """How sure the detector is, from 0 to 1, or None unless the face was detected."""
+        return found.confidence if (found := self._detection()) else None
+
+    @property
+    def track(self) -> int | None:
+        """A `Tracker`'s number for this person's stay in view, or None."""
+        return self._place.track if isinstance(self._place, Detection) else None
+
+    @property
+    def yaw(self) -> float:
+        """Estimated degrees of turn, positive when the nose points right. 0 if it is cropped."""
+        return yaw_from(self.landmarks)
+
+    @property
+    def roll(self) -> float:
+        """Estimated degrees of tilt, from -180 to 180, positive clockwise. 0 if it is cropped."""
+        return 0.0 if (points := self.landmarks) is None else geometry.roll_of(points)
+
+    @property
+    def view(self) -> float:
+        """The `pose` label if there is one, and else the estimated `yaw`."""
+        return self.yaw if self.pose is None else self.pose
 
     @property
     def fingerprint(self) -> int:
-        """A hash of the image, by which copies of it are recognised."""
-        if self._fingerprint is None:
-            self.region()
-        if self._fingerprint is None:
-            self._fingerprint = fingerprint(self.image)
-        return self._fingerprint
+        """A hash of the image, which is the same however the image was read."""
+        return self._hashes()[0]
+
+    @property
+    def fingerprints(self) -> frozenset[int]:
+        """Every hash that this image may be stored under, as decoders differ in their grey."""
+        return frozenset(self._hashes())
 
     def label(self, key: str) -> Any:
         """The subject, the pose or one of `labels`, or None if it is not known."""
         return getattr(self, key) if key in ("subject", "pose") else self.labels.get(key)
 
     def region(self) -> Region:
-        """The pixels that matchers read. The first call decodes, detects and checks."""
-        return self._region or self._locate(self.image)
+        """The grey pixels that matchers read. A lazy face is decoded, detected and checked here."""
+        if region := self._region:
+            return region
+        pixels = self._load()
+        region = Region.around(pixels, self._placed_in(pixels))
+        if pixels is not self._image and region.pixels.size < pixels.array.size:
+            region = Region(region.pixels.copy(), region.landmarks)  # so the rest can be freed
+        self._region = region
+        if self._lazy:
+            loaded_faces.add(self, region.pixels.nbytes)
+        return region
+
+    def colour_region(self) -> Region:
+        """`region` in RGB uint8. It is made anew at each call."""
+        landmarks = self.landmarks
+        return Region.around(self._load(colour=True), landmarks, colour=True)
+
+    def cached(self, key: Hashable, compute: Callable[[], Result]) -> Result:
+        """`compute()`, which must depend only on the pixels and landmarks, worked out once."""
+        result: Result
+        try:
+            result = self._cached[key]
+        except KeyError:
+            result = compute()
+            # A new dictionary each time, so that threads need no lock.
+            self._cached = dict([*list(self._cached.items())[1 - _MOST_CACHED :], (key, result)])
+            if self._lazy:
+                loaded_faces.add(self, getattr(result, "nbytes", _USUAL_RESULT_BYTES))
+        return result
 
     def unload(self) -> None:
-        """Free the pixels. They are read again if they are needed."""
-        self._region = None
+        """Free the region and what was cached. They are made again if they are needed."""
+        self._region, self._cached = None, {}
 
     def unusable(self, cause: str) -> UnusableFaceError:
         """An error that names this face."""
         return UnusableFaceError(f"{self.name}: {cause}")
 
-    def _decode(self, colour: bool) -> Array:
-        try:
-            source = snapshot(self._source()) if callable(self._source) else self._source
-            return decode(source, colour)
-        except UnusableFaceError as error:
-            raise type(error)(f"{self.name}: {error}") from error.__cause__
+    def _load(self, colour: bool = False) -> Pixels:
+        with _Naming(self.name):
+            return self._image.load(colour)
 
-    def _locate(self, image: Array) -> Region:
-        try:
-            if self._landmarks is None and self._locating in ("detect", "largest"):
-                from fastface.faces.detection import find_one_face
+    def _placed_in(self, pixels: Pixels) -> Float64 | None:
+        if isinstance(search := self._place, _Search):
+            with _Naming(self.name):
+                self._place = _place(search, pixels)
+        return self.landmarks
 
-                self._landmarks = find_one_face(image, largest=self._locating == "largest")
-            if not self.is_cropped:
-                if self._landmarks is None:
-                    raise UnusableFaceError("it has no landmarks, and detection is off")
-                self._landmarks = geometry.checked(self._landmarks, *image.shape)
-        except UnusableFaceError as error:
-            raise type(error)(f"{self.name}: {error}") from error.__cause__
-        stored = not isinstance(self._source, np.ndarray)
-        self._region = region = Region.around(image, self._landmarks, copy=stored)
-        if stored and self._fingerprint is None:
-            self._fingerprint = fingerprint(image)  # now, to save decoding it again
-        if self._reloads:
-            loaded_faces.add(self, region.pixels.nbytes)
-        return region
+    def _detection(self) -> Detection | None:
+        if isinstance(self._place, _Search):
+            self.region()
+        return self._place if isinstance(self._place, Detection) else None
+
+    def _hashes(self) -> list[int]:
+        if not self._fingerprints:
+            self._detection()  # an unusable face has none
+            self._fingerprints = self._image.fingerprints()
+        return self._fingerprints
+
+
+class _Naming(AbstractContextManager[None]):
+    """Puts a face's name before the cause of any error about it."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, UnusableFaceError):
+            raise type(error)(f"{self._name}: {error}") from error.__cause__
+
+
+def _place(search: _Search, pixels: Pixels) -> Detection | Float64 | None:
+    if search.locate == "cropped":
+        return None
+    if search.landmarks is not None:
+        return geometry.checked(search.landmarks, *pixels.shape)
+    if search.locate == "given":
+        raise UnusableFaceError("it has no landmarks, and detection is off")
+    from fastface.faces.detection import find_one_face
+
+    return find_one_face(pixels, largest=search.locate == "largest")
+
+
+def _kept(image: Image) -> Image:
+    """The image in a form that its first owner cannot change."""
+    return image.copy() if isinstance(image, Pixels) else image
+
+
+def _name(given: str | None, source: object, image: Image) -> str:
+    """A very long path may be a whole picture as text, which no message should hold."""
+    name = str(given or (source if image.path else "an image"))
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[:20]}...{name[-60:]} ({len(name):,} characters)"
 
 
 def locate_by(face: Choice) -> Locate:

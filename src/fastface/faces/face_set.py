@@ -10,6 +10,7 @@ import numpy as np
 
 from fastface.errors import InputError, InputTypeError, NotEnoughDataError
 from fastface.faces.face import Face
+from fastface.faces.landmarks import eye_axes, face_size
 
 
 class FaceSet(Sequence[Face]):
@@ -122,6 +123,26 @@ def matching(faces: FaceSet, wanted: Mapping[str, Any], role: str) -> FaceSet:
         )
         raise InputError(f"no face matches {role} {dict(wanted)}: {known}")
     return found
+
+
+def repeats(faces: Iterable[Face]) -> list[bool]:
+    """For each face, whether an earlier one is the same place in the same image."""
+    seen: dict[int, list[Face]] = {}
+    found = []
+    for face in faces:
+        groups = [seen.setdefault(image, []) for image in face.fingerprints]
+        found.append(any(_same_place(face, other) for group in groups for other in group))
+        if not found[-1]:
+            for group in groups:
+                group.append(face)
+    return found
+
+
+def _same_place(face: Face, other: Face) -> bool:
+    points, others = face.landmarks, other.landmarks
+    if points is None or others is None:
+        return True
+    return abs(eye_axes(points)[0] - eye_axes(others)[0]) < face_size(points)
 
 
 def require_face(face: object) -> None:

@@ -1,7 +1,8 @@
-"""Landmarks: the eyes, the nose tip and the mouth corners, image-left first."""
+"""Landmarks: the eyes, the nose tip and the mouth corners, left first in an upright face."""
 
 from __future__ import annotations
 
+import cmath
 import math
 from itertools import combinations
 from typing import Any
@@ -38,7 +39,9 @@ def checked(landmarks: Any, height: int, width: int) -> Float64:
                 f"the {name} and the {other_name} coincide; landmarks are in pixels"
             )
     across, down = zip(*in_eye_frame(points), strict=True)
-    if points[0, 0] >= points[1, 0] or (len(points) == 5 and across[3] >= across[4]):
+    # A head may be at any roll. Eyes in the wrong order put the nose above them.
+    swapped = points[0, 0] >= points[1, 0] and min(down[2:], default=0) <= 0
+    if swapped or (len(points) == 5 and across[3] >= across[4]):
         raise UnusableFaceError(
             "the landmarks are mirrored: the eye and mouth corner on the image's left come first"
         )
@@ -68,3 +71,8 @@ def face_size(points: Float64) -> float:
     frame = in_eye_frame(points)
     depths = [factor * down for factor, (_, down) in zip((1.7, 1, 1), frame[2:], strict=False)]
     return max([2 * frame[1][0], *depths])
+
+
+def roll_of(points: Float64) -> float:
+    """The eye line's angle in degrees, positive when the head leans clockwise in the image."""
+    return math.degrees(cmath.phase(eye_axes(points)[1]))

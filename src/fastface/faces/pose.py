@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastface._core import Float64
-from fastface.faces.face import Face
 from fastface.faces.landmarks import in_eye_frame
 
 
+@dataclass(frozen=True, eq=False)
 class Head:
     """Where the five landmarks lie on a generic head: `points` is (5, 3).
 
     x is right, y down and z toward the camera, in units of the distance from the eyes to the mouth.
     """
 
-    def __init__(self, nose_depth: float) -> None:
-        self.points = np.array(
-            [(-0.47, 0, 0), (0.47, 0, 0), (0, 0.55, nose_depth), (-0.38, 1, 0.06), (0.38, 1, 0.06)]
-        )
-        self._least_squares = np.linalg.pinv(np.column_stack([self.points, np.ones(5)]))
+    points: Float64
+
+    @classmethod
+    def generic(cls, nose_depth: float) -> Head:
+        """An average head, with the nose tip this far before the eyes."""
+        eyes, mouth = [(-0.47, 0, 0), (0.47, 0, 0)], [(-0.38, 1, 0.06), (0.38, 1, 0.06)]
+        return cls(np.array([*eyes, (0, 0.55, nose_depth), *mouth]))
+
+    @cached_property
+    def _least_squares(self) -> Float64:
+        return np.linalg.pinv(np.column_stack([self.points, np.ones(5)]))
 
     def camera(self, landmarks: Float64) -> Camera:
         """The camera nearest to the affine map that best takes this head to five landmarks."""
@@ -58,21 +66,25 @@ class Camera(NamedTuple):
         return math.degrees(math.atan2(-self.toward[0], self.toward[2]))
 
 
-GENERIC_HEAD = Head(nose_depth=0.42)
+GENERIC_HEAD = Head.generic(nose_depth=0.42)
 
 
-def estimate_yaw(face: Face) -> float:
-    """The yaw that the landmarks show. A face without a nose landmark is taken as frontal."""
-    points = face.region().landmarks
+def yaw_from(points: Float64 | None, head: Head = GENERIC_HEAD) -> float:
+    """The yaw that landmarks show. A face without a nose landmark is taken as frontal."""
     if points is None or len(points) == 2:
         return 0.0
     if len(points) == 5:
-        return GENERIC_HEAD.camera(points).yaw
+        return head.camera(points).yaw
     across, down = in_eye_frame(points)[2]
-    _, nose_down, nose_forward = GENERIC_HEAD.points[2]
+    _, nose_down, nose_forward = head.points[2]
     return math.degrees(math.asin(max(-1, min(1, across / down * nose_down / nose_forward))))
 
 
-def yaw_of(face: Face) -> float:
-    """The face's pose label if it has one, and else the estimate."""
-    return estimate_yaw(face) if face.pose is None else face.pose
+def estimate_yaw(face: Any) -> float:
+    """`face.yaw`."""
+    return float(face.yaw)
+
+
+def yaw_of(face: Any) -> float:
+    """`face.view`."""
+    return float(face.view)

@@ -14,7 +14,7 @@ from fastface.faces.region import Region
 
 # Lengths are in the units of `Head`. These are the values that verify best, so the nose is deeper
 # than that of the head by which the pose is estimated.
-HEAD = Head(nose_depth=0.49)
+HEAD = Head.generic(nose_depth=0.49)
 PIXELS_PER_UNIT = 30
 SHAPE = (82, 64)
 _ABOVE_EYES = 1.2

@@ -1,0 +1,16 @@
+"""What a detector gives."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from fastface._core import Float64
+
+
+class Detection(NamedTuple):
+    """Where a face is: (5, 2) landmarks, and a box of (left, top, width, height)."""
+
+    landmarks: Float64
+    box: tuple[float, float, float, float]
+    confidence: float
+    track: int | None = None
