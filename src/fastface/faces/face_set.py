@@ -95,11 +95,10 @@ class FaceSet(Sequence[Face]):
 
     def by_subject(self) -> dict[str, list[Face]]:
         """Each person's faces, with the people sorted. Every face must have a subject."""
+        require_subjects(self)
         groups: dict[str, list[Face]] = {subject: [] for subject in self.subjects}
         for face in self:
-            if face.subject is None:
-                raise InputError(f"{face.name} has no subject, and this needs to know who is who")
-            groups[face.subject].append(face)
+            groups[str(face.subject)].append(face)
         return groups
 
     def _matcher(self, label: str, values: Any) -> Callable[[Face], bool]:
@@ -143,6 +142,13 @@ def _same_place(face: Face, other: Face) -> bool:
     if points is None or others is None:
         return True
     return abs(eye_axes(points)[0] - eye_axes(others)[0]) < face_size(points)
+
+
+def require_subjects(faces: Iterable[Face]) -> None:
+    """Refuse faces of which any has no subject."""
+    for face in faces:
+        if face.subject is None:
+            raise InputError(f"{face.name} has no subject, and this needs to know who is who")
 
 
 def require_face(face: object) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastface._core import Float64
+from fastface._core import Float64, checks
 from fastface.faces.landmarks import in_eye_frame
 
 
@@ -21,6 +21,9 @@ class Head:
     """
 
     points: Float64
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "points", checks.frozen(self.points, "points", 2))
 
     @classmethod
     def generic(cls, nose_depth: float) -> Head:
