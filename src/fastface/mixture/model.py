@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _FLOAT32_REACH = 2e5
 _FLOAT32_VARIANCES = 1e-30, 1e30
 
+SPAN_ROWS = reference.gaussians.BLOCK
+
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
 class Mixture:
@@ -109,6 +111,7 @@ class Mixture:
         *,
         hard: bool = False,
         origin: ArrayLike | None = None,
+        spans: Array | None = None,
     ) -> Statistics:
         """The sufficient statistics of `X`, with moments about `origin`, or else about the means.
 
@@ -119,13 +122,26 @@ class Mixture:
         if about is not None and about.shape != self.means.shape:
             raise InputError(f"origin has shape {about.shape}, not {self.means.shape}")
         if sample_weight is None:
-            counts, first, second, total = self._run("statistics", samples, None, hard, about)
+            counts, first, second, total = self._run(
+                "statistics", samples, None, hard, about, spans
+            )
         else:
             weights = checks.as_weights(sample_weight, len(samples))
             unit = float(weights.max(initial=0)) or 1.0  # keeps any weights within float32
-            sums = self._run("statistics", samples, (weights / unit).astype("f4"), hard, about)
+            scaled = (weights / unit).astype("f4")
+            sums = self._run("statistics", samples, scaled, hard, about, spans)
             counts, first, second, total = (unit * part for part in sums)
         return Statistics(counts, first, second, total, self.means if about is None else about)
+
+    def gradients(self, statistics: Statistics) -> tuple[Float64, Float64, Float64]:
+        """The mean log-likelihood's gradients by weights, means and variances, each whitened."""
+        counts, roots = statistics.counts[:, None], np.sqrt(self.weights)[:, None]
+        scale = 1 / (counts.sum() * roots)
+        return (
+            (counts * scale - roots)[:, 0],
+            statistics.first * scale / np.sqrt(self.variances),
+            (statistics.second / self.variances - counts) * scale / np.sqrt(2),
+        )
 
     def adapt(
         self, X: ArrayLike, relevance: float = 10, max_iter: int = 3, early_stop: bool = True
