@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
 from fastface._core.reference import PatchDct
+from fastface.faces.detector_model import read_model
 from fastface.faces.features import zigzag
 
 
@@ -149,10 +151,74 @@ def numpy_free_parts(world, clients, crops):
 
 @cache
 def dlib_network():
-    """dlib's ResNet, from the folder FASTFACE_DLIB_MODELS; or None."""
+    """dlib's ResNet, from the folder FASTFACE_DLIB_MODELS; or None. It must be built with BLAS."""
     if not (folder := os.environ.get("FASTFACE_DLIB_MODELS")):
         return None
     import dlib
 
+    if not dlib.DLIB_USE_BLAS:
+        raise RuntimeError("this dlib has no BLAS, and so is no fair peer: use conda-forge's")
     path = Path(folder, "dlib_face_recognition_resnet_model_v1.dat")
     return dlib.face_recognition_model_v1(str(path))
+
+
+def onnx_session(model):
+    """ONNX Runtime on one thread, with every optimisation, for a model's bytes."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def onnx_yunet(width, height):
+    """A call of the bare network, built for this size, on an input that is ready."""
+    import onnx
+
+    model = onnx.load_from_string(read_model())
+    sides = model.graph.input[0].type.tensor_type.shape.dim
+    sides[2].dim_value, sides[3].dim_value = height, width
+    del model.graph.value_info[:]
+    for output in model.graph.output:
+        output.type.tensor_type.ClearField("shape")
+    session = onnx_session(model.SerializeToString())
+    pixels = np.random.default_rng(0).uniform(0, 255, (1, 3, height, width)).astype("f4")
+    inputs = {model.graph.input[0].name: pixels}
+    return lambda: session.run(None, inputs)
+
+
+def opencv_yunet(width, height):
+    """`cv2.FaceDetectorYN` on one thread: call it with a whole BGR frame of this size."""
+    cv2.setNumThreads(1)
+    model, no_config = np.frombuffer(read_model(), "u1"), np.empty(0, "u1")
+    return cv2.FaceDetectorYN.create("onnx", model, no_config, (width, height), 0.7).detect
+
+
+class MobileFaceNet:
+    """The file that FASTFACE_MOBILEFACENET names, on ONNX Runtime."""
+
+    POINTS = np.array([38.29 + 51.7j, 73.53 + 51.5j, 56.03 + 71.74j, 41.55 + 92.37j, 70.73 + 92.2j])
+
+    def __init__(self):
+        self.session = onnx_session(Path(os.environ["FASTFACE_MOBILEFACENET"]).read_bytes())
+        self.input = self.session.get_inputs()[0].name
+        self.blank = np.zeros((1, 3, 112, 112), "f4")
+
+    def bare(self):
+        """The network alone, on an input that is ready."""
+        return self.session.run(None, {self.input: self.blank})
+
+    def embed(self, rgb, landmarks):
+        """The unit vector of a face in an RGB or grey image, aligned by its five landmarks."""
+        found = landmarks @ (1, 1j)
+        offsets = found - found.mean()
+        turn = np.vdot(offsets, self.POINTS) / np.vdot(offsets, offsets)
+        shift = self.POINTS.mean() - turn * found.mean()
+        matrix = [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]]
+        chip = cv2.warpAffine(rgb, np.array(matrix), (112, 112))
+        chip = chip if chip.ndim == 3 else cv2.cvtColor(chip, cv2.COLOR_GRAY2RGB)
+        blob = cv2.dnn.blobFromImage(chip, 1 / 128, mean=(127.5, 127.5, 127.5))
+        vector = self.session.run(None, {self.input: blob})[0].ravel()
+        return vector / np.linalg.norm(vector)
