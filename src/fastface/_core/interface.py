@@ -5,7 +5,16 @@ from __future__ import annotations
 import importlib
 from typing import Any, Generic, TypeVar, cast
 
-from fastface._core.reference import dct, gaussians, patches, pixels, quantized, radial_basis
+from fastface._core.reference import (
+    dct,
+    gaussians,
+    patches,
+    pixels,
+    quantized,
+    radial_basis,
+    sequential,
+    yunet,
+)
 
 Kernel = TypeVar("Kernel")
 
@@ -37,6 +46,10 @@ class Kernels:
     normalize_patches = Twin(patches.normalize_patches)
     sample_surface = Twin(pixels.sample_surface)
     standardize = Twin(pixels.standardize)
+
+    # Networks
+    Pyramid = Twin(yunet.Pyramid)
+    Sequential = Twin(sequential.Sequential)
 
     # Matchers
     RadialBasis = Twin(radial_basis.RadialBasis)

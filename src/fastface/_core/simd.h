@@ -66,6 +66,16 @@ OP vf vmin(vf a, vf b) { return vminq_f32(a, b); }
 OP vf vsqrt(vf a) { return vsqrtq_f32(a); }
 #endif
 
+/* The larger of two numbers, or either if both are negative. Comparing their bits as integers
+ * leaves the floating-point units free. */
+#if defined(__AVX512F__)
+OP vf max_unless_negative(vf a, vf b) { return (vf)_mm512_max_epi32((__m512i)a, (__m512i)b); }
+#elif defined(__AVX2__)
+OP vf max_unless_negative(vf a, vf b) { return (vf)_mm256_max_epi32((__m256i)a, (__m256i)b); }
+#else
+OP vf max_unless_negative(vf a, vf b) { return vmax(a, b); }
+#endif
+
 /* load_bytes: 2 * LANES signed bytes, widened to 16 bits.
  * multiply_pairs: products of signed 16-bit values, with neighbours added into 32 bits. */
 OP vf from_integers(vu v) { return __builtin_convertvector((vi)v, vf); }

@@ -28,6 +28,7 @@ cdef extern from "simd.h" nogil:
     vf where_above(vf a, vf b, vf value)
     vf vmax(vf a, vf b)
     vf vmin(vf a, vf b)
+    vf max_unless_negative(vf a, vf b)
     vf vsqrt(vf a)
     vu load_bytes(const void* p)
     vu multiply_pairs(vu a, vu b)
@@ -82,6 +83,15 @@ cdef inline vf vlog2(vf x) noexcept nogil:
 cdef inline vf fold(vf a, vf b) noexcept nogil:
     """The sums of a's two halves and of b's two halves, interleaved."""
     return zip_low(a, b) + zip_high(a, b)
+
+
+cdef inline vf lane_sums(vf* vectors) noexcept nogil:
+    """The sum of each of LANES vectors, in the lanes of one. It overwrites them."""
+    cdef int level, i
+    for level in range(1, 5):
+        for i in range(LANES >> level):
+            vectors[i] = fold(vectors[i], vectors[i + (LANES >> level)])
+    return vectors[0]
 
 
 cdef inline double lane_sum(vf v) noexcept nogil:

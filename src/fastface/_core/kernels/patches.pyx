@@ -3,7 +3,7 @@
 from libc.math cimport sqrt
 
 from fastface._core.simd cimport (
-    LANES, MOST_LANES, fold, lane_sum, lanes_left, load, load_first, padded, splat, store,
+    LANES, MOST_LANES, lane_sum, lane_sums, lanes_left, load, load_first, padded, splat, store,
     store_first, vf, vsqrt,
 )
 from fastface._core.tasks cimport Buffer, allocate, require
@@ -30,15 +30,12 @@ cdef void find_energies(
     """The sum of squares of each of n rows, to a padded array."""
     cdef vf sums[MOST_LANES]
     cdef Py_ssize_t first, at
-    cdef int i, level
+    cdef int i
     for first from 0 <= first < n by LANES:
         for i in range(LANES):
             at = min(first + i, n - 1) * n_dims
             sums[i] = weighted_energy(values + at, gains + at, n_dims)
-        for level in range(1, 5):
-            for i in range(LANES >> level):
-                sums[i] = fold(sums[i], sums[i + (LANES >> level)])
-        store(energies + first, sums[0])
+        store(energies + first, lane_sums(sums))
 
 
 cdef void normalize_grid(

@@ -7,8 +7,8 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from fastface._core.simd cimport (
-    LANES, REGISTERS, from_integers, lane_sum, largest_bits, load, load_bytes, multiply_pairs,
-    padded, prefetch, splat_bits, to_bits, vu,
+    LANES, MOST_LANES, REGISTERS, from_integers, lane_sum, lane_sums, largest_bits, load, load_bytes, multiply_pairs,
+    prefetch, splat, splat_bits, store, vf, to_bits, vu,
 )
 from fastface._core.tasks cimport Buffer, allocate, clear, groups_of, items_per_task, require, run
 
@@ -18,6 +18,7 @@ import numpy as np
 cdef enum:
     TILE_ROWS = 4
     TILE_VECTORS = 4
+    PREFETCH_BYTES = 4096
     PAIRS_PER_SUM = 128  # no more can overflow 32 bits
 
 
@@ -92,6 +93,36 @@ cdef inline void dot_tile(
             )
 
 
+cdef void dot_square(const QuantizedJob* job, Py_ssize_t row) noexcept nogil:
+    """One vector with LANES rows, whose sums are folded together. It reads on into the next row."""
+    cdef Py_ssize_t start, d, n_dims = job.n_dims, stride = n_dims + 4
+    cdef const signed char* rows = job.rows + row * stride
+    cdef vu sums[MOST_LANES]
+    cdef vf totals[MOST_LANES]
+    cdef float scales[MOST_LANES]
+    cdef vf total = splat(0)
+    cdef vu values
+    cdef int r
+    # Memory is the limit, and the processor does not foresee reads that cross several rows.
+    cdef const signed char* ahead = rows + max(LANES * stride, <Py_ssize_t>PREFETCH_BYTES)
+    for start from 0 <= start < n_dims by 2 * LANES * PAIRS_PER_SUM:
+        for r in range(LANES):
+            sums[r] = splat_bits(0)
+        for d from start <= d < min(start + 2 * LANES * PAIRS_PER_SUM, n_dims) by 2 * LANES:
+            for r in range(groups_of(2 * LANES * LANES, 64)):
+                prefetch(ahead + LANES * d + 64 * r)
+            values = to_bits(load(job.vectors + (d >> 1)))
+            for r in range(LANES):
+                sums[r] += multiply_pairs(load_bytes(rows + r * stride + d), values)
+        for r in range(LANES):
+            totals[r] = from_integers(sums[r])
+        total += lane_sums(totals)
+    prefetch(ahead + LANES * n_dims)
+    for r in range(LANES):
+        memcpy(scales + r, rows + r * stride + n_dims, 4)
+    store(job.out + row, total * splat(job.vectors[job.width - 1]) * load(scales))
+
+
 cdef inline void dot_rows(
     int n_vectors, const QuantizedJob* job, Py_ssize_t row, Py_ssize_t stop, Py_ssize_t vector,
 ) noexcept nogil:
@@ -107,6 +138,10 @@ cdef void quantized_task(void* shared, Py_ssize_t index, float* _, float* __) no
     cdef QuantizedJob* job = <QuantizedJob*>shared
     cdef Py_ssize_t start = index * job.rows_per_task, vector = 0
     cdef Py_ssize_t stop = min(start + job.rows_per_task, job.n_rows)
+    if job.n_vectors == 1:
+        while start + LANES <= min(stop, job.n_rows - groups_of(2 * LANES, job.n_dims + 4)):
+            dot_square(job, start)
+            start += LANES
     while vector + REGISTERS // 8 <= job.n_vectors:
         dot_rows(REGISTERS // 8, job, start, stop, vector)
         vector += REGISTERS // 8
@@ -115,12 +150,22 @@ cdef void quantized_task(void* shared, Py_ssize_t index, float* _, float* __) no
         vector += 1
 
 
+cdef void dot_vector(
+    const signed char* rows, Py_ssize_t n_rows, const float* vector, Py_ssize_t n_dims, float* out,
+    float* scratch,
+) noexcept nogil:
+    cdef Py_ssize_t width = rounded_floats(n_dims)
+    cdef QuantizedJob job = QuantizedJob(rows, n_rows, n_dims, scratch, 1, width, n_rows, out)
+    round_vector(vector, n_dims, scratch, width)
+    quantized_task(&job, 0, NULL, NULL)
+
+
 def quantized_dot(const signed char[:, ::1] rows, const float[:, ::1] vectors):
     require(rows.shape[1] == vectors.shape[1] + 4, "the rows' length")
     result = np.empty((rows.shape[0], vectors.shape[0]), np.float32)
     cdef float[:, ::1] out = result
     cdef double work = (vectors.shape[0] + 1.0) * rows.shape[1]
-    cdef Py_ssize_t i, width = padded(groups_of(vectors.shape[1], 2)) + LANES
+    cdef Py_ssize_t i, width = rounded_floats(vectors.shape[1])
     cdef Buffer rounded = allocate(vectors.shape[0] * width)
     for i in range(vectors.shape[0]):
         round_vector(&vectors[i, 0], vectors.shape[1], rounded.data + i * width, width)

@@ -1,0 +1,59 @@
+"""The network of the face detector YuNet (Wu, Peng and Yu, 2023), on a grey image."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastface._core.arrays import Array, Float32, Float64
+from fastface._core.layers import Convolution, Depthwise
+from fastface._core.reference.sequential import apply_layer
+
+
+class Pyramid:
+    """A 3x3 `stem` of stride 2, and 17 `units`, each a 1x1 and then a depthwise convolution.
+
+    Eleven units are the backbone, three the neck and three the heads, the last two from coarse to
+    fine. A head's 16 channels are the logits of class and object, the box, and five landmarks.
+    """
+
+    def __init__(self, stem: Convolution, units: Sequence[tuple[Convolution, Depthwise]]) -> None:
+        self.stem, self.units = stem, units
+
+    def detect(self, window: Array, threshold: float) -> Float32:
+        """A row for each cell that scores at least `threshold`, in no particular order: (n, 15).
+
+        `window` is C-contiguous uint8, with sides in multiples of 32. A row is the box's left, top,
+        width and height, the x and y of five landmarks, and the score.
+        """
+        values = apply_layer(self.stem, window[:, :, None].astype(np.float64))
+        levels = []
+        for index in range(11):
+            if index in (1, 5, 7, 9):
+                height, width, channels = values.shape
+                values = values.reshape(height // 2, 2, width // 2, 2, channels).max((1, 3))
+            values = self._unit(index, values)
+            if index in (6, 8):
+                levels.append(values)
+        found = []
+        for level, stride in enumerate((32, 16, 8)):
+            if level:
+                values = levels.pop() + values.repeat(2, 0).repeat(2, 1)
+            values = self._unit(11 + level, values)
+            found.append(_decode(self._unit(14 + level, values), stride, threshold))
+        rows: Float32 = np.concatenate(found, dtype=np.float32)
+        return rows
+
+    def _unit(self, index: int, values: Float64) -> Float64:
+        pointwise, depthwise = self.units[index]
+        return apply_layer(depthwise, apply_layer(pointwise, values))
+
+
+def _decode(head: Float64, stride: int, threshold: float) -> Float64:
+    scores = np.exp(-np.logaddexp(0, -head[:, :, :2]).mean(2))  # the sigmoids' geometric mean
+    chosen = scores >= threshold
+    cells, places = head[chosen], np.argwhere(chosen)[:, ::-1]
+    sizes = np.exp(cells[:, 4:6])
+    parts = [places + cells[:, 2:4] - sizes / 2, sizes, np.tile(places, 5) + cells[:, 6:]]
+    return np.column_stack([np.hstack(parts) * stride, scores[chosen]])

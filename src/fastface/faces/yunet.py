@@ -1,0 +1,128 @@
+"""The detector's network, YuNet, with its weights read from the ONNX file."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections import defaultdict
+
+import numpy as np
+
+from fastface._core import Array, Float32, PerKernels
+from fastface._core.layers import Convolution, Depthwise
+from fastface._core.reference.yunet import Pyramid
+from fastface.errors import DetectorError
+
+# Of the convolutions' weights and biases, in the graph's order. The rest of the file is not used,
+# so a copy with another input size serves as well.
+_WEIGHTS_SHA256 = "8d7aad4a3a8d576f27cbd98c662832a3adb2ece5f78ba91f18ef575c6b7ed6d6"
+_MOST_FIELDS = 2000  # in one message; YuNet's graph has about 250
+
+# Field numbers in onnx.proto.
+_MODEL_GRAPH = 7
+_GRAPH_NODE, _GRAPH_INITIALIZER = 1, 5
+_NODE_INPUT, _NODE_OP_TYPE = 1, 4
+_TENSOR_NAME, _TENSOR_RAW_DATA = 8, 9
+
+_UNIT_CHANNELS = (16, 16, 32, 32, *[64] * 10)  # of the backbone, then the neck
+_HEAD_CHANNELS = (1, 4, 1, 10)  # class, box, object and landmarks
+
+
+class YuNet:
+    """The network in `data`, the bytes of the file at `origin`. It serves any number of threads."""
+
+    def __init__(self, data: bytes, origin: str | os.PathLike[str]) -> None:
+        try:
+            tensors = _convolution_tensors(data)
+        except (LookupError, ValueError) as error:
+            raise DetectorError(f"{origin} is damaged, or is not an ONNX model") from error
+        digest = hashlib.sha256()
+        for tensor in tensors:
+            digest.update(tensor)
+        if digest.hexdigest() != _WEIGHTS_SHA256:
+            raise DetectorError(f"{origin} is damaged, or is not the YuNet model of March 2023")
+        self._layers = _layers(np.frombuffer(b"".join(tensors), "<f4"))
+        self._kernel: PerKernels[Pyramid] = PerKernels()
+
+    def detect(self, window: Array, threshold: float = 0.5) -> Float32:
+        """Every cell that scores at least `threshold`, most confident first: (n, 15).
+
+        `window` is grey, C-contiguous uint8, with sides in multiples of 32. A row is the box's
+        left, top, width and height, the x and y of five landmarks, and the score. Neighbouring
+        cells give the same face several times.
+        """
+        kernel = self._kernel.get(lambda kernels: kernels.Pyramid(*self._layers))
+        rows = kernel.detect(window, threshold)
+        return rows.take((-rows[:, 14]).argsort(kind="stable"), 0)
+
+
+def _layers(values: Float32) -> tuple[Convolution, list[tuple[Convolution, Depthwise]]]:
+    """The stem and the units, from all the weights and biases in the graph's order."""
+
+    def take(*shape: int) -> list[Float32]:
+        nonlocal values
+        size = int(np.prod(shape))
+        weights, bias, values = np.split(values, [size, size + shape[0]])
+        return [weights.reshape(shape), bias]
+
+    weights, bias = take(16, 3, 3, 3)
+    stem = Convolution(weights.sum(1, keepdims=True), bias, stride=2, relu=True)  # for grey
+    units = []
+    for n_inputs, n in zip((16, *_UNIT_CHANNELS), _UNIT_CHANNELS, strict=False):
+        units.append(_unit(take(n, n_inputs, 1, 1) + take(n, 3, 3), relu=True))
+    classes, boxes, objects, landmarks = (
+        [take(n, 64, 1, 1) + take(n, 3, 3) for _level in range(3)] for n in _HEAD_CHANNELS
+    )
+    for level in (2, 1, 0):  # a level's four heads are joined into one unit
+        heads = classes[level], objects[level], boxes[level], landmarks[level]
+        joined = [np.concatenate(parts) for parts in zip(*heads, strict=True)]
+        units.append(_unit(joined, relu=False))
+    return stem, units
+
+
+def _unit(arrays: list[Float32], relu: bool) -> tuple[Convolution, Depthwise]:
+    return Convolution(arrays[0], arrays[1]), Depthwise(arrays[2], arrays[3], relu=relu)
+
+
+def _convolution_tensors(data: bytes) -> list[memoryview]:
+    graph = _fields(_fields(memoryview(data))[_MODEL_GRAPH][0])
+    tensors = {
+        bytes(tensor[_TENSOR_NAME][0]): tensor[_TENSOR_RAW_DATA]
+        for tensor in map(_fields, graph[_GRAPH_INITIALIZER])
+    }
+    return [
+        tensors[bytes(name)][0]
+        for node in map(_fields, graph[_GRAPH_NODE])
+        if node[_NODE_OP_TYPE] == [b"Conv"]
+        for name in node[_NODE_INPUT][1:3]
+    ]
+
+
+def _fields(message: memoryview) -> dict[int, list[memoryview]]:
+    """The strings and messages within a Protocol Buffers message, by field number."""
+    fields = defaultdict(list)
+    at = 0
+    for _ in range(_MOST_FIELDS):
+        if at == len(message):
+            return fields
+        key, at = _varint(message, at)
+        number, wire_type = divmod(key, 8)
+        if wire_type == 0:
+            at = _varint(message, at)[1]
+        elif wire_type == 2:
+            length, at = _varint(message, at)
+            fields[number].append(message[at : at + length])
+            at += length
+        else:
+            at += {1: 8, 5: 4}[wire_type]
+    raise ValueError("too many fields")
+
+
+def _varint(message: memoryview, at: int) -> tuple[int, int]:
+    """A number of seven bits a byte, and where it ends."""
+    value = 0
+    for place in range(10):
+        value |= (message[at + place] & 127) << 7 * place
+        if message[at + place] < 128:
+            return value, at + place + 1
+    raise ValueError("a number is too long")
