@@ -1,3 +1,6 @@
+from functools import partial
+from unicodedata import normalize
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -117,3 +120,40 @@ def test_splits_are_by_person(heads):
     parts = folds(heads, 5)
     assert sorted(name for held, _ in parts for name in held.subjects) == heads.subjects
     assert all(sorted(held.subjects + rest.subjects) == heads.subjects for held, rest in parts)
+
+
+def write_images(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("L", (30, 30), len(name)).save(folder / name)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["sales/anna/1.png", "sales/ben/1.png", "it/cy/1.png"],
+        ["sales/anna/1.png", "it/cy/1.png"],
+        ["sales/team.png", "sales/anna/1.png", "sales/ben/1.png", "it/1.png"],
+        ["sales/north/anna/1.png", "sales/north/ben/1.png", "it/1.png"],
+    ],
+)
+def test_folders_that_may_be_groups_of_people_are_refused(tmp_path, names):
+    write_images(tmp_path, *names)
+    with pytest.raises(ff.InputError, match=r"would be of one person.*anna.1\.jpg.*--nested"):
+        ff.load_faces(tmp_path)
+    assert ff.load_faces(tmp_path, nested=True).subjects == ["it", "sales"]
+
+
+def test_a_folder_and_a_file_that_differ_in_case_are_refused(tmp_path):
+    write_images(tmp_path, "Anna/1.png", "anna.png")
+    with pytest.raises(ff.FormatError, match="same person"):
+        ff.load_faces(tmp_path, name_by_file=True)
+
+
+@pytest.mark.parametrize("listed", [str, partial(normalize, "NFC"), partial(normalize, "NFD")])
+def test_a_manifest_finds_accents_however_the_disk_spells_them(tmp_path, listed):
+    home = tmp_path / normalize("NFD", "équipe")
+    name = normalize("NFD", "Zoë/") + normalize("NFC", "été.png")
+    write_images(home, name)
+    faces = load(home, f"path,subject\n{listed(name)},{listed('Zoë')}", cropped=True)
+    assert (faces[0].image.shape, faces.subjects) == ((30, 30), [normalize("NFC", "Zoë")])

@@ -65,6 +65,10 @@ locating = together(
     click.option("--face", type=click.Choice(["largest"]), help="Choose among several faces."),
 )
 
+nested = click.option(
+    "--nested", is_flag=True, help="Each sub-folder is one person, even if it holds folders."
+)
+
 face_set = together(
     locating,
     click.option("--no-detect", is_flag=True, help="Leave out the faces without landmarks."),
@@ -118,10 +122,16 @@ def open_faces(
     no_detect: bool,
     where: dict[str, Any] | None,
     name_by_file: bool = False,
+    nested: bool = False,
 ) -> FaceSet:
     """The faces of a manifest or a folder, as the `face_set` options say."""
     faces = load_faces(
-        source, cropped=cropped, detect=not no_detect, face=face, name_by_file=name_by_file
+        source,
+        cropped=cropped,
+        detect=not no_detect,
+        face=face,
+        name_by_file=name_by_file,
+        nested=nested,
     )
     return matching(faces, where or {}, "--where")
 

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+from fastface.datasets.tables import Subjects
 from fastface.errors import InputError, file_errors
 from fastface.faces.decoding import looks_like_image
 from fastface.faces.face import Face, Locate
@@ -18,23 +19,54 @@ _IMAGE_SUFFIX = re.compile(r"\.(avif|bmp|gif|hei[cf]|jpe|jpe?g|p[gnp]m|png|tiff?
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
-def read_folder(folder: Path, locate: Locate, name_by_file: bool = False) -> FaceSet:
+def read_folder(
+    folder: Path, locate: Locate, name_by_file: bool = False, nested: bool = False
+) -> FaceSet:
     """Each sub-folder's images as one person's. With `name_by_file`, so is each loose image."""
-    faces, skipped = [], []
+    found, skipped = [], []
     for path in walk(folder):
         parts = path.relative_to(folder).parts
         hidden = any(part.startswith(".") or part in _SYSTEM_FOLDERS for part in parts)
         if hidden or (len(parts) == 1 and not name_by_file) or not _is_image(path):
             skipped.append(path)
         else:
-            subject = unicodedata.normalize("NFC", parts[0] if len(parts) > 1 else path.stem)
-            faces.append(Face.lazy(path, None, locate, subject=subject))
-    if not faces:
-        raise InputError(
-            f"{folder} has no sub-folders with images. Give each person one, as in "
-            f"{folder / 'anna' / '1.jpg'}, {folder / 'anna' / '2.jpg'}, {folder / 'ben' / '1.jpg'}"
-        )
+            found.append(path)
+    if not found:
+        raise InputError(f"{folder} has no sub-folders with images. {_layout(folder)}")
+    if not nested:
+        _require_one_level(folder, found)
+    faces, subjects = [], Subjects()
+    for path in found:
+        parts = path.relative_to(folder).parts
+        name = unicodedata.normalize("NFC", parts[0] if len(parts) > 1 else path.stem)
+        faces.append(Face.lazy(path, None, locate, subject=subjects.checked(name, folder)))
     return FaceSet(faces, skipped)
+
+
+def _require_one_level(folder: Path, images: list[Path]) -> None:
+    """Refuse sub-folders that may be groups of people, such as departments.
+
+    One that holds several folders of images may be, and so may all if none holds an image itself.
+    """
+    places = dict.fromkeys(image.parent.relative_to(folder) for image in images)
+    inner: dict[str, list[Path]] = {}
+    for place in places:
+        if len(place.parts) > 1:
+            inner.setdefault(place.parts[0], []).append(place)
+    doubtful = [top for top, own in inner.items() if len(own) > 1]
+    if not any(len(place.parts) == 1 for place in places):
+        doubtful += inner
+    if doubtful:
+        examples = " and ".join(str(folder / place) for place in inner[doubtful[0]][:2])
+        raise InputError(
+            f"the images in {examples} would be of one person, {doubtful[0]!r}. "
+            f"{_layout(folder)}. If {doubtful[0]!r} is one person, say nested=True (--nested)"
+        )
+
+
+def _layout(folder: Path) -> str:
+    paths = [folder / "anna" / "1.jpg", folder / "anna" / "2.jpg", folder / "ben" / "1.jpg"]
+    return f"Give each person a sub-folder, as in {', '.join(map(str, paths))}"
 
 
 def walk(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:

@@ -24,6 +24,7 @@ def load_faces(
     detect: bool = True,
     face: Choice = None,
     name_by_file: bool = False,
+    nested: bool = False,
 ) -> FaceSet:
     """The faces of a manifest, or of a folder with a sub-folder for each person.
 
@@ -35,6 +36,7 @@ def load_faces(
         detect: find the faces that have no landmarks. If False, they count as unusable.
         face: "largest" to choose among several faces in an image.
         name_by_file: an image outside any sub-folder shows the person whose name it has.
+        nested: each sub-folder is one person, even if it holds folders of its own.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"path must be a manifest or a folder, not {type(path).__name__}")
@@ -44,7 +46,7 @@ def load_faces(
         return read_manifest(path, locate)
     if (path / MANIFEST_NAME).is_file():
         return read_manifest(path / MANIFEST_NAME, locate)
-    faces = read_folder(path, locate, name_by_file)
+    faces = read_folder(path, locate, name_by_file, nested)
     if faces.skipped:
         log.info("%s: skipped %d files that are no one's photographs", path, len(faces.skipped))
     return faces

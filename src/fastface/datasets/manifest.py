@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import unicodedata
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from fastface.datasets.tables import Row, read_table
+from fastface.datasets.tables import Row, Subjects, read_table
 from fastface.errors import FormatError
 from fastface.faces.face import Face, Locate
 from fastface.faces.face_set import FaceSet
@@ -23,12 +24,11 @@ def read_manifest(path: Path, locate: Locate) -> FaceSet:
     folder = path.absolute().parent
     faces = []
     spellings: dict[tuple[str, str], str] = {}
-    for row in read_table(path, ["path"]):
-        subject = row.text("subject") if "subject" in row.cells else None
-        if subject:
-            usual = spellings.setdefault(("subject", subject.casefold()), subject)
-            if usual != subject:
-                raise row.error(f"is {subject!r} the same person as {usual!r}? Spell them alike")
+    subjects, disk = Subjects(), _Disk()
+    for row in read_table(path, ["path"], verbatim=["path"]):
+        subject = None
+        if "subject" in row.cells:
+            subject = subjects.checked(row.text("subject"), row.place)
         labels = {
             key: spellings.setdefault((key, cell.casefold()), cell)
             for key, cell in row.cells.items()
@@ -40,7 +40,7 @@ def read_manifest(path: Path, locate: Locate) -> FaceSet:
         relative = row.text("path").replace("\\", "/")
         faces.append(
             Face.lazy(
-                _as_on_disk(folder / relative),
+                disk.find(folder / relative),
                 None if locate == "cropped" else landmarks_in(row),
                 locate,
                 subject=subject,
@@ -78,9 +78,27 @@ def landmarks_in(row: Row) -> Points | None:
     return list(zip(given[::2], given[1::2], strict=True))
 
 
-def _as_on_disk(path: Path) -> Path:
-    """Cells are composed Unicode, but a name that came from macOS may be stored decomposed."""
-    if str(path).isascii() or os.path.exists(path):  # noqa: PTH110 - this one never raises
-        return path
-    decomposed = Path(unicodedata.normalize("NFD", str(path)))
-    return decomposed if os.path.exists(decomposed) else path  # noqa: PTH110
+class _Disk:
+    """Finds files whose accents are composed on disk and decomposed in a manifest, or the reverse.
+
+    macOS takes the two as one name and other systems do not, so each part of a path may differ.
+    """
+
+    def __init__(self) -> None:
+        self._listings: dict[Path, dict[str, str]] = {}
+
+    def find(self, path: Path) -> Path:
+        if str(path).isascii() or os.path.lexists(path) or path.parent == path:
+            return path
+        folder = self.find(path.parent)
+        if os.path.lexists(folder / path.name):
+            return folder / path.name
+        if folder not in self._listings:
+            self._listings[folder] = {}
+            with suppress(OSError, ValueError):  # reading the image gives the cause
+                self._listings[folder] = {_composed(e.name): e.name for e in folder.iterdir()}
+        return folder / self._listings[folder].get(_composed(path.name), path.name)
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)

@@ -33,11 +33,16 @@ class Row:
         """An error that names this row."""
         return FormatError(f"{self.place}: {cause}")
 
+    def require(self, *columns: str) -> None:
+        """Refuse the row if one of these cells is empty."""
+        for column in columns:
+            if not self.cells.get(column):
+                raise self.error(f"{column} is empty")
+
     def text(self, column: str) -> str:
         """A cell that must not be empty."""
-        if not (cell := self.cells.get(column)):
-            raise self.error(f"{column} is empty")
-        return cell
+        self.require(column)
+        return self.cells[column]
 
     def number(self, column: str) -> float | None:
         """A cell as a finite number, with a decimal point or comma, or None if it is missing."""
@@ -56,6 +61,22 @@ class Header:
     columns: list[str]
     separator: str
     line: int
+
+
+class Subjects:
+    """Refuses two spellings that differ only in case, as they may or may not be one person."""
+
+    def __init__(self) -> None:
+        self._spellings: dict[str, str] = {}
+
+    def checked(self, subject: str, place: object) -> str:
+        """The subject, which was found at `place`."""
+        usual = self._spellings.setdefault(subject.casefold(), subject)
+        if usual != subject:
+            raise FormatError(
+                f"{place}: is {subject!r} the same person as {usual!r}? Spell them alike"
+            )
+        return subject
 
 
 @contextmanager
@@ -84,8 +105,13 @@ def find_header(path: Path, required: Collection[str]) -> Header | None:
     return None
 
 
-def read_table(path: Path, required: Collection[str]) -> Iterator[Row]:
-    """The rows under the header, without empty ones and repeats of the header."""
+def read_table(
+    path: Path, required: Collection[str], verbatim: Collection[str] = ()
+) -> Iterator[Row]:
+    """The rows under the header, without empty ones and repeats of the header.
+
+    Cells are composed Unicode, but for those of the `verbatim` columns, which name files.
+    """
     header = find_header(path, required)
     if header is None:
         raise FormatError(f"{path} has no header line with the columns {', '.join(required)}")
@@ -98,6 +124,9 @@ def read_table(path: Path, required: Collection[str]) -> Iterator[Row]:
         for raw in reader:
             cells = [cleaned(cell) for cell in raw]
             values = dict(zip(columns, chain(cells, [""] * needed), strict=False))
+            values.update(
+                (n, c.strip()) for n, c in zip(columns, raw, strict=False) if n in verbatim
+            )
             values.pop("", None)
             row = Row(values, f"{path}, line {line}")
             line = header.line + reader.line_num + 1

@@ -1,4 +1,4 @@
-"""Score files in the two formats of the Bob toolbox."""
+"""Score files in the three formats of the Bob toolbox."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import csv
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -14,7 +15,15 @@ import numpy as np
 
 from fastface._core import Array, Float64, checks
 from fastface._files import replacing
-from fastface.datasets.tables import Row, cleaned, column_name, find_header, open_lines
+from fastface.datasets.tables import (
+    Header,
+    Row,
+    Subjects,
+    cleaned,
+    column_name,
+    find_header,
+    open_lines,
+)
 from fastface.errors import FormatError, InputError
 from fastface.metrics.trials import Named, Trials
 
@@ -25,14 +34,21 @@ COLUMNS = (
     "bio_ref_template_id",
     "score",
 )
+# What names a probe or a template in a file that lacks the usual column, best first.
+_STAND_INS = {
+    "probe_template_id": ("probe_key", "probe_path", "probe_id", "probe_subject_id"),
+    "bio_ref_template_id": ("bio_ref_key", "bio_ref_reference_id", "bio_ref_subject_id"),
+}
+# Where each of the columns is in `claimed real probe score` and `claimed model real probe score`.
+_PLACES = {4: (2, 1, 0, 0, 3), 5: (3, 2, 0, 1, 4)}
 _BATCH = 512  # rows: few enough to be freed before the garbage collector looks at them
 # A spreadsheet would run such a cell as a formula, so it is written after an apostrophe.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def write_scores(trials: Trials, path: str | os.PathLike[str], layout: str = "csv") -> None:
-    """Write trials as Bob's "csv", or as its "four-column" `claimed real probe score` lines."""
-    if checks.one_of(layout, "layout", "csv", "four-column") == "csv":
+    """Write trials as Bob's "csv", "four-column" or "five-column" format."""
+    if checks.one_of(layout, "layout", "csv", "four-column", "five-column") == "csv":
         header = ",".join(COLUMNS) + "\n"
         left = [f"{_cell(name)},{_cell(subject)}," for name, subject in trials.probes]
         right = [f"{_cell(subject)},{_cell(name)}," for name, subject in trials.templates]
@@ -40,6 +56,8 @@ def write_scores(trials: Trials, path: str | os.PathLike[str], layout: str = "cs
     else:
         header = ""
         left = [f"{_word(subject)} " for _, subject in trials.templates]
+        if layout == "five-column":
+            left = [f"{_word(subject)} {_word(name)} " for name, subject in trials.templates]
         right = [f"{_word(subject)} {_word(name)} " for name, subject in trials.probes]
         first, second = trials.template_index, trials.probe_index
     with replacing(path) as file:
@@ -52,22 +70,46 @@ def write_scores(trials: Trials, path: str | os.PathLike[str], layout: str = "cs
 
 
 def read_scores(path: str | os.PathLike[str]) -> Trials:
-    """Read either format. Trials whose score is NaN or empty are counted in `n_failed`."""
+    """Read any of the formats. Trials whose score is NaN or empty are counted in `n_failed`."""
     path = Path(path)
     header = find_header(path, ["probe_subject_id", "bio_ref_subject_id", "score"])
+    trials = _read_columns(path) if header is None else _read_csv(path, header)
+    subjects = Subjects()
+    for subject in trials.subjects:
+        subjects.checked(subject, path)
+    return trials
+
+
+def _read_csv(path: Path, header: Header) -> Trials:
+    def place(column: str) -> int:
+        names = [name for name in (column, *_STAND_INS.get(column, ())) if name in header.columns]
+        return header.columns.index(names[0])
+
+    reader = _Reader(path, len(header.columns), tuple(map(place, COLUMNS)), escaped=True)
     with open_lines(path) as lines:
-        if header is None:
-            words = (() if line.startswith("#") else line.split() for line in lines)
-            return _Reader(path, 4, (2, 1, 0, 0, 3), escaped=False).read(words, 1)
-        names = [
-            name if name in header.columns else name.replace("template", "subject")
-            for name in COLUMNS
-        ]
-        places = tuple(header.columns.index(name) for name in names)
-        rows = csv.reader(
-            islice(lines, header.line, None), delimiter=header.separator, skipinitialspace=True
+        body = islice(lines, header.line, None)
+        rows = csv.reader(body, delimiter=header.separator, skipinitialspace=True)
+        trials = reader.read(rows, header.line + 1)
+    if place("probe_template_id") == place("probe_subject_id"):
+        return replace(trials, probes=[("", subject) for _, subject in trials.probes])
+    return trials
+
+
+def _read_columns(path: Path) -> Trials:
+    def rows(lines: Iterable[str]) -> Iterator[list[str]]:
+        return ([] if line.lstrip().startswith("#") else line.split() for line in lines)
+
+    with open_lines(path) as lines:
+        width = 5 if len(next(filter(None, rows(lines)), ())) == 5 else 4
+    with open_lines(path) as lines:
+        trials = _Reader(path, width, _PLACES[width], escaped=False).read(rows(lines), 1)
+    claimed, real = ({who for _, who in named} for named in (trials.templates, trials.probes))
+    if width == 5 and not claimed & real:
+        raise FormatError(
+            f"{path} has five fields, but as `claimed model real probe score` no one has both a "
+            "template and a probe; if a name holds a space, use CSV"
         )
-        return _Reader(path, len(header.columns), places, escaped=True).read(rows, header.line + 1)
+    return trials
 
 
 class _Numbering(dict[Named, int]):
@@ -140,13 +182,14 @@ class _Reader:
             if len(cells) <= max(self._places) or any(cells[self._width :]):
                 raise FormatError(
                     f"{place}: {len(cells)} fields, not {self._width}. A score file is CSV with "
-                    f"the header {','.join(COLUMNS)}, or lines of `claimed real probe score`"
+                    f"the header {','.join(COLUMNS)}, or lines of "
+                    "`claimed real probe score` or of `claimed model real probe score`"
                 )
             row = Row(
                 {name: cells[i] for name, i in zip(COLUMNS, self._places, strict=True)}, place
             )
             if column_name(row.cells["score"]) != "score":  # a header, repeated by joining files
-                row.text("probe_subject_id"), row.text("bio_ref_subject_id")
+                row.require("probe_subject_id", "bio_ref_subject_id")
                 score = row.number("score")
                 cells[self._places[4]] = "nan" if score is None else repr(score)
                 yield cells
@@ -159,5 +202,5 @@ def _cell(text: str) -> str:
 
 def _word(text: str) -> str:
     if text.split() != [text] or text.startswith("#"):
-        raise InputError(f"the four-column layout cannot hold the name {text!r}; use csv")
+        raise InputError(f"columns that spaces separate cannot hold the name {text!r}; use csv")
     return text

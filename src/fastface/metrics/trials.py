@@ -28,7 +28,7 @@ class Trials:
         template_index: (n,), each trial's place in `templates`.
         probe_index: (n,), each trial's place in `probes`.
         templates: the (id, subject) of each template.
-        probes: the (id, subject) of each probe.
+        probes: the (id, subject) of each probe. The id is empty if it is not known.
         n_failed: trials that a score file lists without a score.
     """
 
@@ -112,6 +112,7 @@ def rank_k_accuracy(trials: Trials, k: int = 1) -> float:
     A person counts once, by their best template, and a tie counts against the probe.
     """
     k = checks.whole_number(k, "k")
+    _require_distinct_probes(trials)
     own = np.full(len(trials.probes), -np.inf)
     np.maximum.at(own, trials.probe_index[trials.is_genuine], trials.genuine)
     enrolled = np.isfinite(own)
@@ -124,6 +125,19 @@ def rank_k_accuracy(trials: Trials, k: int = 1) -> float:
     rivals.sort()
     rivals = rivals[np.diff(rivals, prepend=-1) != 0]
     return float(np.mean(np.bincount(rivals // n_people, minlength=len(own))[enrolled] < k))
+
+
+def _require_distinct_probes(trials: Trials) -> None:
+    """A probe without an id that meets one template twice is several probes, run together."""
+    nameless = np.array([not name for name, _ in trials.probes], bool)
+    if nameless.any():
+        chosen = trials.select(nameless[trials.probe_index])
+        pairs = chosen.probe_index.astype(np.int64) * len(trials.templates) + chosen.template_index
+        if len(np.unique(pairs)) < len(pairs):
+            raise InputError(
+                "a rank needs to tell one person's probes apart, but they have no ids; "
+                "give the score file a probe_template_id or probe_key column"
+            )
 
 
 def _named(ids: Sequence[str] | None, subjects: Sequence[str], n: int, kind: str) -> list[Named]:
