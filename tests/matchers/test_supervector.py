@@ -1,6 +1,8 @@
 import subprocess
 import sys
+from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,13 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastface as ff
 from fastface._core import kernels
 from fastface.datasets.splits import shuffled, split
-from fastface.faces.pose import estimate_yaw
 from fastface.faces.simulation import turned
-from fastface.faces.unwrapping import unwrap
+from fastface.faces.unwrapping import Grid, Unwrapper
 from fastface.matchers.supervector.directions import Directions
-from fastface.matchers.supervector.fisher import FisherEncoder
 from fastface.matchers.supervector.matcher import PRETRAINED
-from fastface.matchers.supervector.patches import patches_of
+from fastface.matchers.supervector.patches import Patcher
 
 
 @pytest.fixture(scope="module")
@@ -58,12 +58,38 @@ def test_a_template_of_several_faces_scores_their_mean(model, strangers):
 
 
 def test_nearby_components_give_the_vector_of_all(model, strangers):
-    patches, everything = (
-        patches_of(unwrap(strangers[0].region())),
-        FisherEncoder(model.encoder_.world),
-    )
-    vars(everything)["_spans"] = None
-    assert model.encoder_.encode(patches)[0] @ everything.encode(patches)[0] > 0.95
+    near, patcher = model.encoder_, model.encoder_.patcher
+    patches = patcher.patches(patcher.unwrapper.unwrap(strangers[0].region()))
+    assert near.encode(patches)[0] @ replace(near, window=99).encode(patches)[0] > 0.95
+
+
+def test_a_coarser_patcher_gives_some_of_a_finer_ones_patches(strangers):
+    unwrapper = Unwrapper(grid=Grid(rows=61, columns=50, above_eyes=0.5))
+    face = strangers[1]
+    cut = unwrapper.unwrap(ff.Face(face.image[:, 55:], face.landmarks - (55, 0)).region())
+    fine, coarse = (Patcher(unwrapper, step=step, softness=0).patches(cut) for step in (1, 3))
+    assert not cut.inside.all()
+    for all_of, some_of in zip(fine, coarse, strict=True):
+        wanted = all_of.reshape(54, 43, -1)[::3, ::3]
+        assert_allclose(some_of.reshape(wanted.shape)[:, 5:], wanted[:, 5:], atol=1e-2)
+
+
+@pytest.mark.parametrize("n_components", [2, 8])
+def test_a_small_model_learns_its_own_limit_for_noise(n_components, strangers, site, rng):
+    small = ff.Supervector(n_components, n_directions=8).fit(strangers[:12])
+    for face, features in zip(site, small.extract_all(site), strict=True):
+        small.require_face_like(face, features)
+    for blur in (0.3, 1, 2, 4):
+        noise = cv2.GaussianBlur(rng.normal(size=(160, 160)), (0, 0), blur)
+        face = ff.Face((128 + 30 * noise / noise.std()).clip(0, 255), site[0].landmarks)
+        with pytest.raises(ff.UnusableFaceError, match="noise"):
+            small.require_face_like(face, small.extract(face))
+
+
+def test_a_small_model_takes_no_real_face_for_noise(real_faces):
+    small = ff.Supervector(8, n_directions=8).fit(real_faces("orl")[:40:2])
+    faces = real_faces("yaleb")[::20] + real_faces("london").where(pose=[0, 45])[::10]
+    assert min(each.log_likelihood for each in small.extract_all(faces)) > small.noise_limit_
 
 
 def test_shrinking_matches_the_matrix_it_stands_for(every_kernel, rng):
@@ -95,7 +121,7 @@ def test_it_needs_five_landmarks_or_a_crop(model, strangers):
 @pytest.mark.parametrize("degrees", [-35, 20])
 def test_a_simulated_turn_reads_as_that_turn(strangers, rng, degrees):
     region = turned(strangers[0].region(), degrees, rng)
-    assert estimate_yaw(ff.Face(region.pixels, region.landmarks)) == pytest.approx(degrees, abs=9)
+    assert ff.Face(region.pixels, region.landmarks).yaw == pytest.approx(degrees, abs=9)
 
 
 def test_the_london_protocol(real_faces):

@@ -3,52 +3,94 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from fastface._core import Array, Float32, Float64, kernels
+from fastface._core import Array, Float32, Float64, checks, kernels
 from fastface.faces.face import Face
 from fastface.faces.landmarks import NAMES, eye_axes, in_eye_frame
 
-MOUTHLESS_SHAPE = (115, 98)
-_MOUTHLESS_EYE_ROW, _EYES_TO_NOSE = 62, 36
-
-EYE_ALIGNED_SHAPE = (56, 46)
-_ALIGNED_EYE_ROW, _BETWEEN_EYES = 18, 22
-
+LARGEST_SIDE = 1024  # of any crop, in pixels
 _LEAST_CONTRAST = 0.25  # standard deviation, in grey levels of 255
 
 
-def mouthless_crop(face: Face, centred: bool = False) -> Float32:
-    """The free-parts paper's 115×98 crop (section 5), scaled by the eye-to-nose distance.
+@dataclass(frozen=True)
+class _Crop:
+    """A size, the row of the eyes, and the blur against aliasing, all in the crop's pixels."""
 
-    The paper centres it between the eyes, which on a turned face lets in the background. Unless
-    `centred`, the centre moves away from the nose by the nose's own sideways offset.
-    """
-    if face.is_cropped:
-        return standardized(resized(face, MOUTHLESS_SHAPE), face)
-    points = require_landmarks(face, 3)
-    middle, direction = eye_axes(points)
-    across, down = in_eye_frame(points)[2]
-    anchor = middle if centred else middle - across * direction
-    pixel = direction * down / _EYES_TO_NOSE
-    return standardized(_warped(face, anchor, pixel, _MOUTHLESS_EYE_ROW, MOUTHLESS_SHAPE), face)
+    height: int
+    width: int
+    eye_row: int
+    blur: float = 0.5
+
+    def __post_init__(self) -> None:
+        checks.whole_number(self.height, "height", most=LARGEST_SIDE)
+        checks.whole_number(self.width, "width", most=LARGEST_SIDE)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(height, width)."""
+        return self.height, self.width
+
+    def _warped(self, face: Face, anchor: complex, pixel: complex) -> Float32:
+        """Resample with `anchor` in the middle of the eyes' row, and `pixel` as a step right."""
+        origin = anchor - pixel * complex((self.width - 1) / 2, self.eye_row)
+        # The source is taken to have this much blur already, in its own pixels.
+        blur = self.blur * math.sqrt(max(abs(pixel) ** 2 - 1, 0))
+        return warped(face, face.region().pixels, origin, pixel, self.shape, blur)
 
 
-def eye_aligned_crop(face: Face) -> Float32:
-    """The fusion paper's 56×46 crop (section 3.1): eyes fixed, then the histogram equalised."""
-    import cv2
+@dataclass(frozen=True)
+class MouthlessCrop(_Crop):
+    """The free-parts paper's crop (section 5), scaled by the eye-to-nose distance."""
 
-    if face.is_cropped:
-        crop = resized(face, EYE_ALIGNED_SHAPE)
-    else:
-        points = require_landmarks(face, 2)
+    height: int = 115
+    width: int = 98
+    eye_row: int = 62
+    eyes_to_nose: float = 36
+
+    def of(self, face: Face, centred: bool = False) -> Float32:
+        """The paper centres it between the eyes, which on a turned face lets in the background.
+
+        Unless `centred`, the centre moves away from the nose by the nose's own sideways offset.
+        """
+        if face.is_cropped:
+            return standardized(resized(face, face.region().pixels, self.shape), face)
+        points = require_landmarks(face, 3)
         middle, direction = eye_axes(points)
-        pixel = direction * math.dist(points[0], points[1]) / _BETWEEN_EYES
-        crop = _warped(face, middle, pixel, _ALIGNED_EYE_ROW, EYE_ALIGNED_SHAPE)
-    standardized(crop, face)  # equalising would make noise of a blank crop
-    levels = cv2.normalize(crop, np.empty(crop.shape, np.uint8), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    return standardized(cv2.equalizeHist(levels).astype(np.float32), face)
+        across, down = in_eye_frame(points)[2]
+        anchor = middle if centred else middle - across * direction
+        return standardized(self._warped(face, anchor, direction * down / self.eyes_to_nose), face)
+
+
+@dataclass(frozen=True)
+class EyeAlignedCrop(_Crop):
+    """The fusion paper's crop (section 3.1), with the eyes at fixed places."""
+
+    height: int = 56
+    width: int = 46
+    eye_row: int = 18
+    eye_gap: float = 22
+
+    def of(self, face: Face) -> Float32:
+        """The crop, with its histogram equalised."""
+        import cv2
+
+        if face.is_cropped:
+            crop = resized(face, face.region().pixels, self.shape)
+        else:
+            points = require_landmarks(face, 2)
+            middle, direction = eye_axes(points)
+            pixel = direction * math.dist(points[0], points[1]) / self.eye_gap
+            crop = self._warped(face, middle, pixel)
+        standardized(crop, face)  # equalising would make noise of a blank crop
+        levels = np.empty(crop.shape, np.uint8)
+        cv2.normalize(crop, levels, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+        return standardized(cv2.equalizeHist(levels).astype(np.float32), face)
+
+
+mouthless_crop, eye_aligned_crop = MouthlessCrop().of, EyeAlignedCrop().of
 
 
 def require_landmarks(face: Face, count: int) -> Float64:
@@ -78,15 +120,15 @@ def require_size(face: Face) -> None:
         raise face.unusable(f"{width}×{height} pixels is too small for a face")
 
 
-def resized(face: Face, shape: tuple[int, int]) -> Float32:
-    """A new array of a cropped face at the given (height, width)."""
-    pixels = face.region().pixels.astype(np.float32)
-    if pixels.shape == shape:
+def resized(face: Face, pixels: Array, shape: tuple[int, int]) -> Float32:
+    """A new array of a cropped face's `pixels` at the given (height, width)."""
+    pixels = pixels.astype(np.float32)
+    if pixels.shape[:2] == shape:
         return pixels
     import cv2
 
     require_size(face)
-    method = cv2.INTER_AREA if pixels.size > shape[0] * shape[1] else cv2.INTER_LINEAR
+    method = cv2.INTER_AREA if math.prod(pixels.shape[:2]) > math.prod(shape) else cv2.INTER_LINEAR
     crop: Array = cv2.resize(pixels, shape[::-1], interpolation=method)
     return crop
 
@@ -107,19 +149,16 @@ def blurred_part(
     return part, left, top
 
 
-def _warped(
-    face: Face, anchor: complex, pixel: complex, anchor_row: int, shape: tuple[int, int]
+def warped(
+    face: Face, pixels: Array, origin: complex, pixel: complex, shape: tuple[int, int], blur: float
 ) -> Float32:
-    """Resample with `anchor` in the middle of a row, and `pixel` as one step to the right."""
+    """`pixels` of a face, resampled from `origin` with `pixel` as one step to the right."""
     import cv2
 
     height, width = shape
-    origin = anchor - pixel * complex((width - 1) / 2, anchor_row)
     corners = [origin + pixel * complex(x, y) for x in (0, width) for y in (0, height)]
     xs, ys = [corner.real for corner in corners], [corner.imag for corner in corners]
-    # With the source's own half pixel of blur, this makes half a pixel of the crop.
-    blur = 0.5 * math.sqrt(max(abs(pixel) ** 2 - 1, 0))
-    part, left, top = blurred_part(face.region().pixels, (min(xs), min(ys), max(xs), max(ys)), blur)
+    part, left, top = blurred_part(pixels, (min(xs), min(ys), max(xs), max(ys)), blur)
     if not part.size:
         raise face.unusable("the crop lies off the image")
     matrix = np.array(

@@ -1,95 +1,203 @@
-"""The face, unwrapped from an elliptic cylinder on to a grid that does not turn with the head."""
+"""The face, unwrapped from an elliptic cylinder on to a grid that does not turn with the head.
+
+Lengths are in the units of `Head`. Model files hold these values, so a default can change freely.
+"""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from fastface._core import Array, Float32, Float64, kernels
-from fastface.faces.alignment import blurred_part
+from fastface._core import Array, Float32, Float64, checks, kernels
+from fastface.faces.alignment import LARGEST_SIDE, blurred_part
 from fastface.faces.pose import Head
 from fastface.faces.region import Region
 
-# Lengths are in the units of `Head`. These are the values that verify best, so the nose is deeper
-# than that of the head by which the pose is estimated.
+# The depth that verifies best, which is more than that of the head by which the pose is estimated.
 HEAD = Head.generic(nose_depth=0.49)
-PIXELS_PER_UNIT = 30
-SHAPE = (82, 64)
-_ABOVE_EYES = 1.2
-_RADIUS, _FLATTENING, _FRONT = 1.22, 0.82, 0.2
-_RIDGE = 0.08  # of the nose
-_AFFINE_SHARE = 0.45  # a freer camera follows the face's own proportions, and also landmark noise
-_BLUR = 0.33
-_CROP_WIDTH, _CROP_EYE_HEIGHT = 1.8, 0.28  # of a face that was cut out already
 
-ARCS = (np.arange(SHAPE[1]) - (SHAPE[1] - 1) / 2) / PIXELS_PER_UNIT  # each column's, from the nose
-HEIGHTS = np.arange(SHAPE[0]) / PIXELS_PER_UNIT - _ABOVE_EYES
+
+@dataclass(frozen=True)
+class Nose:
+    """A ridge that rises from `top` to `height` at `tip`, and falls away over `underside`."""
+
+    height: float = 0.08
+    width: float = 0.24
+    top: float = -0.2
+    tip: float = 0.55
+    underside: float = 0.25
+
+    def depth(self, x: Array, y: Array) -> Float64:
+        """How far it stands out at each place."""
+        along = np.interp(y, [self.top, self.tip, self.tip + self.underside], [0, 1, 0])
+        depths: Float64 = self.height * (np.exp(-((x / self.width) ** 2)) * along)
+        return depths
+
+
+@dataclass(frozen=True)
+class Cylinder:
+    """An upright surface, `flattening` times as deep as it is wide, `front` ahead of the eyes."""
+
+    radius: float = 1.22
+    flattening: float = 0.82
+    front: float = 0.2
+    nose: Nose = Nose()
+
+    def points(self, arcs: Float64, heights: Float64) -> Float32:
+        """(3, heights * arcs): x, y and z at each place, in row order."""
+        angles = arcs / self.radius
+        x, y = self.radius * np.sin(angles), heights[:, None]
+        z = self.front + self.flattening * self.radius * (np.cos(angles) - 1)
+        axes = np.broadcast_arrays(x, y, z + self.nose.depth(x, y))
+        return np.array(axes, np.float32).reshape(3, -1)
+
+    def normals(self, arcs: Float64) -> Float64:
+        """(arcs, 3): the unit vectors that point outward."""
+        angles = arcs / self.radius
+        outward = np.column_stack([self.flattening * np.sin(angles), 0 * angles, np.cos(angles)])
+        unit: Float64 = outward / np.linalg.norm(outward, axis=1, keepdims=True)
+        return unit
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where the surface is sampled: centred on the nose, with the first row `above_eyes`."""
+
+    rows: int = 82
+    columns: int = 64
+    pixels_per_unit: float = 30
+    above_eyes: float = 1.2
+
+    def __post_init__(self) -> None:
+        checks.whole_number(self.rows, "rows", most=LARGEST_SIDE)
+        checks.whole_number(self.columns, "columns", most=LARGEST_SIDE)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(rows, columns)."""
+        return self.rows, self.columns
+
+    @property
+    def arcs(self) -> Float64:
+        """Each column's distance along the surface, from the nose."""
+        return (np.arange(self.columns) - (self.columns - 1) / 2) / self.pixels_per_unit
+
+    @property
+    def heights(self) -> Float64:
+        """Each row's distance below the eyes."""
+        return np.arange(self.rows) / self.pixels_per_unit - self.above_eyes
+
+
+class Projection(NamedTuple):
+    """Where the surface lies in one face's region.
+
+    Attributes:
+        matrix: (2, 4), from (x, y, z, 1) on the surface to pixels.
+        blur: the standard deviation, in pixels, of the Gaussian to apply before sampling.
+        box: (left, top, right, bottom) of the surface, which may reach off the region.
+        toward: the unit vector from the head to the camera.
+    """
+
+    matrix: Float64
+    blur: float
+    box: tuple[float, float, float, float]
+    toward: tuple[float, float, float]
 
 
 class Unwrapped(NamedTuple):
-    """Grey `pixels` of `SHAPE`, whether each came from `inside` the image, and the camera's way."""
+    """The grid's grey `pixels`, whether each came from `inside` the image, and the camera's way."""
 
     pixels: Float32
     inside: Array | None  # None if all did
     toward: tuple[float, float, float]
 
 
-def nose_profile(x: Array, y: Array, tip: float = 0.55) -> Float64:
-    """A ridge that rises from between the eyes to 1 at the nose's tip."""
-    ridge: Float64 = np.exp(-((x / 0.24) ** 2)) * np.interp(y, [-0.2, tip, tip + 0.25], [0, 1, 0])
-    return ridge
+@dataclass(frozen=True, eq=False)
+class Unwrapper:
+    """Fits a camera to five landmarks, projects the surface into the image, and samples it there.
+
+    Attributes:
+        affine_share: how far the camera goes from rigid to affine. A freer one follows the face's
+            own proportions, and also landmark noise.
+        blur: against aliasing, in pixels of the grid.
+        crop_width: that of a face that was cut out already.
+        crop_eye_height: where such a face has its eyes, as a share of its height.
+    """
+
+    head: Head = HEAD
+    cylinder: Cylinder = Cylinder()
+    grid: Grid = Grid()
+    affine_share: float = 0.45
+    blur: float = 0.33
+    crop_width: float = 1.8
+    crop_eye_height: float = 0.28
+
+    @cached_property
+    def surface(self) -> Float32:
+        """(3, rows * columns): the grid's points on the head."""
+        return self.cylinder.points(self.grid.arcs, self.grid.heights)
+
+    @cached_property
+    def outline(self) -> Float64:
+        """(4, n): (x, y, z, 1) on the top and bottom edges, whose box is that of the surface."""
+        columns = np.linspace(0, self.grid.columns - 1, 10).round().astype(int)
+        edges = self.surface.reshape(3, *self.grid.shape)[:, [0, -1]][:, :, columns].reshape(3, -1)
+        return np.vstack([edges, np.ones(edges.shape[1])])
+
+    @cached_property
+    def centre(self) -> Float64:
+        """(3,): the middle of the head's landmarks, on which both kinds of camera agree."""
+        middle: Float64 = self.head.points.mean(0)
+        return middle
+
+    def landmarks(self, region: Region) -> Float64:
+        """The region's five landmarks. A cropped face gets those of a typical frontal one."""
+        if region.landmarks is not None:
+            return region.landmarks
+        height, width = region.pixels.shape[:2]
+        middle = (width - 1) / 2, self.crop_eye_height * height
+        typical: Float64 = self.head.points[:, :2] * (width / self.crop_width) + middle
+        return typical
+
+    def project(self, region: Region) -> Projection:
+        """The camera and the blur for one face."""
+        camera = self.head.camera(self.landmarks(region))
+        matrix = camera.affine.copy()
+        change = (1 - self.affine_share) * (camera.rigid - matrix[:, :3])
+        matrix[:, :3] += change
+        matrix[:, 3] -= change @ self.centre
+        xs, ys = (matrix @ self.outline).tolist()
+        blur = self.blur * math.sqrt(max((camera.scale / self.grid.pixels_per_unit) ** 2 - 1, 0))
+        return Projection(matrix, blur, (min(xs), min(ys), max(xs), max(ys)), camera.toward)
+
+    def unwrap(self, region: Region) -> Unwrapped:
+        """The face on the grid."""
+        matrix, blur, (left, top, right, bottom), toward = self.project(region)
+        height, width = region.pixels.shape
+        inside = None
+        if min(left, top) < -0.5 or right > width or bottom > height:
+            points = matrix[:, :3] @ self.surface + matrix[:, 3:]
+            within = (points >= -0.5) & (points <= [[width], [height]])
+            inside = (within[0] & within[1]).reshape(self.grid.shape)
+        box = min(left, width - 1), min(top, height - 1), max(right, 1), max(bottom, 1)
+        part, x, y = blurred_part(region.pixels, box, blur)
+        matrix[:, 3] -= x, y
+        pixels = kernels().sample_surface(part, matrix, self.surface)
+        return Unwrapped(pixels.reshape(self.grid.shape), inside, toward)
 
 
-def _surface() -> Float32:
-    x, y = _RADIUS * np.sin(ARCS / _RADIUS), HEIGHTS[:, None]
-    z = _FRONT + _FLATTENING * _RADIUS * (np.cos(ARCS / _RADIUS) - 1) + _RIDGE * nose_profile(x, y)
-    return np.array(np.broadcast_arrays(x, y, z), np.float32).reshape(3, -1)
-
-
-_SURFACE = _surface()
-# Points on the top and bottom edges, whose box in an image is that of the whole surface.
-_OUTLINE = np.vstack([_SURFACE.reshape(3, *SHAPE)[:, [0, -1], ::7].reshape(3, -1), np.ones(20)])
-_CENTRE = HEAD.points.mean(0)
-
-
-def normals(arcs: Float64) -> Float64:
-    """(arcs, 3): the unit vectors that point out of the cylinder."""
-    angles = arcs / _RADIUS
-    outward = np.column_stack([_FLATTENING * np.sin(angles), 0 * angles, np.cos(angles)])
-    unit: Float64 = outward / np.linalg.norm(outward, axis=1, keepdims=True)
-    return unit
+_STANDARD = Unwrapper()
 
 
 def with_landmarks(region: Region) -> tuple[Array, Float64]:
-    """The pixels and five landmarks. A cropped face gets those of a typical frontal one."""
-    if region.landmarks is not None:
-        return region.pixels, region.landmarks
-    height, width = region.pixels.shape
-    middle = (width - 1) / 2, _CROP_EYE_HEIGHT * height
-    return region.pixels, HEAD.points[:, :2] * (width / _CROP_WIDTH) + middle
+    """The pixels and five landmarks, as the default `Unwrapper` takes them."""
+    return region.pixels, _STANDARD.landmarks(region)
 
 
-def unwrap(region: Region) -> Unwrapped:
-    """Project the cylinder into the image, and sample it there."""
-    pixels, landmarks = with_landmarks(region)
-    camera = HEAD.camera(landmarks)
-    matrix = camera.affine.copy()
-    change = (1 - _AFFINE_SHARE) * (camera.rigid - matrix[:, :3])
-    matrix[:, :3] += change
-    matrix[:, 3] -= change @ _CENTRE
-    xs, ys = (matrix @ _OUTLINE).tolist()
-    left, top, right, bottom = min(xs), min(ys), max(xs), max(ys)
-    height, width = pixels.shape
-    inside = None
-    if min(left, top) < -0.5 or right > width or bottom > height:
-        points = matrix[:, :3] @ _SURFACE + matrix[:, 3:]
-        within = (points >= -0.5) & (points <= [[width], [height]])
-        inside = (within[0] & within[1]).reshape(SHAPE)
-    blur = _BLUR * math.sqrt(max((camera.scale / PIXELS_PER_UNIT) ** 2 - 1, 0))
-    box = min(left, width - 1), min(top, height - 1), max(right, 1), max(bottom, 1)
-    part, x, y = blurred_part(pixels, box, blur)
-    matrix[:, 3] -= x, y
-    grid = kernels().sample_surface(part, matrix, _SURFACE)
-    return Unwrapped(grid.reshape(SHAPE), inside, camera.toward)
+def nose_profile(x: Array, y: Array, tip: float) -> Float64:
+    """The default nose, with a height of one."""
+    return Nose(height=1, tip=tip).depth(x, y)

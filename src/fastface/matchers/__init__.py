@@ -5,9 +5,9 @@ from fastface.matchers.free_parts_paper.light_fields import LightFields
 from fastface.matchers.free_parts_paper.monolithic import Eigenfaces, Fisherfaces
 from fastface.matchers.fusion_paper.euclidean import ICAFaces, LFAFaces, PCAFaces
 from fastface.matchers.fusion_paper.fusion import Fusion
-from fastface.matchers.interface.base import Matcher, Template
+from fastface.matchers.interface.base import Matcher, Template, load_matcher
 from fastface.matchers.interface.embedding import Embedding
-from fastface.matchers.storage.model_files import load_matcher
+from fastface.matchers.network import Network
 from fastface.matchers.supervector import Supervector
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "LFAFaces",
     "LightFields",
     "Matcher",
+    "Network",
     "PCAFaces",
     "Supervector",
     "Template",

@@ -11,7 +11,8 @@ from types import ModuleType
 from typing import Any
 
 from fastface.errors import FastFaceError, InputError
-from fastface.matchers.interface.base import METHODS, Matcher
+from fastface.matchers.interface.base import Matcher
+from fastface.matchers.storage.model import METHODS
 
 _ALIASES: dict[str, tuple[str, dict[str, Any]]] = {
     "synthesized": ("free-parts", {"synthesis": "pose"}),

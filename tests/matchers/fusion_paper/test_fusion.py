@@ -70,7 +70,7 @@ def test_conditions_are_estimated_and_their_codes_printed(lit):
 def test_fitted_members_are_left_alone_and_unfitted_ones_copied(lit, strangers):
     fitted, unfitted = ff.FreeParts().fit(strangers), ff.PCAFaces()
     fusion = ff.Fusion([fitted, unfitted]).fit(lit)
-    assert fusion.members_[0] is fitted
+    assert fusion.members_[0].model_id == fitted.model_id
     assert not unfitted.is_fitted
     with pytest.raises(ff.NotEnoughDataError, match="not trained"):
         fusion.fit(strangers)

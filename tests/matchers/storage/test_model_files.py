@@ -1,5 +1,7 @@
 import json
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastface as ff
-from fastface.matchers.interface.base import METHODS
+from fastface.matchers.storage.model import METHODS
+from fastface.matchers.storage.upgrades import VERSION
 
 
 class Rows(ff.Embedding, name="rows"):
@@ -58,7 +61,7 @@ def test_an_unknown_method_is_named_and_never_imported(heads, tmp_path, monkeypa
 
 
 def test_a_newer_version_is_refused(saved):
-    rewrite_header(saved, version=2)
+    rewrite_header(saved, version=VERSION + 1)
     with pytest.raises(ff.FormatError, match="newer"):
         ff.load_matcher(saved)
 
@@ -92,3 +95,81 @@ def test_a_failed_save_leaves_the_old_file(saved, free_parts, monkeypatch):
     with pytest.raises(ff.FileError, match="No space"):
         free_parts.save(saved)
     assert [path.read_bytes() for path in saved.parent.iterdir()] == [before]
+
+
+class Weighted(ff.Embedding, name="weighted"):
+    """A matcher that learns nothing, and reads a file."""
+
+    def __init__(self, weights, kind="plain"):
+        self.weights, self.kind = weights, kind
+
+    def embed(self, face):
+        self.calls = getattr(self, "calls", 0) + 1  # no part of the model, so it may change
+        return ff.PCAFaces().crop(face).ravel()[:9] * np.load(self.weights)
+
+
+@pytest.mark.parametrize("as_given", [str, Path])
+def test_a_named_file_counts_by_its_content(as_given, strangers, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, value in (("a.npy", 1), ("b.npy", 1), ("c.npy", 2)):
+        np.save(name, np.arange(9) + value)
+    a, b, c = (Weighted(as_given(name)) for name in ("a.npy", "b.npy", "c.npy"))
+    template = a.enroll(strangers[0])
+    Path("plain").touch()
+    assert a.model_id == b.model_id != c.model_id
+    a.save("model.npz")
+    monkeypatch.chdir(tmp_path.parent)
+    assert ff.load_matcher(tmp_path / "model.npz").score(template, strangers[0]) > 0.999
+    np.save(tmp_path / "a.npy", np.ones(9))
+    with pytest.raises(ff.FormatError, match=r"a\.npy has changed"):
+        ff.load_matcher(tmp_path / "model.npz")
+    (tmp_path / "a.npy").unlink()
+    with pytest.raises(FileNotFoundError, match=r"model\.npz.*a\.npy"):
+        ff.load_matcher(tmp_path / "model.npz")
+
+
+def test_a_fitted_matcher_is_frozen(strangers, saved):
+    rows = Rows()
+    rows.step = 3
+    rows.fit(strangers[:4])
+    for matcher, name in ((rows, "step"), (rows, "mean_"), (ff.load_matcher(saved), "exact")):
+        with pytest.raises(ff.InputError, match=f"cannot change {name}"):
+            setattr(matcher, name, 1)
+    with pytest.raises(ValueError, match="read-only"):
+        rows.mean_ += 1
+
+
+def test_refitting_a_member_leaves_the_fusion_alone(strangers, site):
+    member = Rows().fit(strangers[:4])
+    fusion = ff.Fusion([member], held_out=False).fit(site[:12])
+    template = fusion.enroll(strangers[0])
+    before = fusion.score(template, strangers[1])
+    member.fit(site[:4])
+    assert fusion.score(template, strangers[1]) == before
+
+
+@pytest.mark.parametrize(
+    ("matcher", "change"),
+    [
+        (ff.PCAFaces(3), lambda m: {"framing_": replace(m.framing_, eye_row=20)}),
+        (ff.FreeParts(n_components=4), lambda m: {"shortlist_": 1}),
+        (ff.Supervector.pretrained(), lambda m: {"encoder_": replace(m.encoder_, power=0.5)}),
+    ],
+)
+def test_a_file_holds_the_constants_and_the_id_covers_them(matcher, change, strangers, tmp_path):
+    def score(model):
+        return model.score(model.enroll(strangers[0]), strangers[7])
+
+    matcher = matcher if matcher.is_fitted else matcher.fit(strangers[:8])
+    same, other = matcher.with_learnt(), matcher.with_learnt(**change(matcher))
+    other.save(tmp_path / "model.npz")
+    assert same.model_id != other.model_id
+    assert score(same) != score(other) == score(ff.load_matcher(tmp_path / "model.npz"))
+
+
+def test_an_upgraded_model_is_saved_with_its_id_and_scores(strangers, tmp_path):
+    old = ff.load_matcher(Path(__file__).parents[2] / "stored/model-1-gallery-1/fusion.npz")
+    old.save(tmp_path / "new.npz")
+    template = old.enroll(strangers[0])
+    new = ff.load_matcher(tmp_path / "new.npz")
+    assert new.score(template, strangers[1]) == old.score(template, strangers[1])

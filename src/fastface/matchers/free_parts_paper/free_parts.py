@@ -10,26 +10,18 @@ import numpy as np
 from fastface._core import Array, Float32, checks
 from fastface.errors import InputError, NotEnoughDataError
 from fastface.faces import Face, FaceSet, dct_features
-from fastface.faces.alignment import MOUTHLESS_SHAPE, mouthless_crop
-from fastface.faces.pose import yaw_of
+from fastface.faces.alignment import MouthlessCrop
+from fastface.faces.pose import GENERIC_HEAD, yaw_from
 from fastface.matchers.free_parts_paper.views import frontal_group, group_by_view, nearest_view
 from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import each_face
-from fastface.mixture import Mixture, PoseShift
-
-SHORTLIST = 8  # the components of the world model on which fast scoring compares a patch
+from fastface.mixture import Mixture
+from fastface.mixture.clients import ClientScorer, pack
 
 
 class _Parts(NamedTuple):
     patches: Float32
     scorer: int
-
-
-class _Scorer(NamedTuple):
-    """A world model, and the shifts (views, 2, k, dims) that line a client up with it."""
-
-    world: Mixture
-    shifts: Float32
 
 
 class FreeParts(Matcher, name="free-parts"):
@@ -74,13 +66,15 @@ class FreeParts(Matcher, name="free-parts"):
         client_iter: int = 1,
         random_state: int = 0,
     ) -> None:
+        self.framing_, self.head_ = MouthlessCrop(), GENERIC_HEAD
+        self.shortlist_ = 8  # the world model's components on which fast scoring compares a patch
         self.synthesis = checks.one_of(synthesis, "synthesis", None, "pose", "concatenated")
         self.early_stop = checks.flag(early_stop, "early_stop")
         self.world = checks.one_of(world, "world", "frontal", "all")
         self.centred = checks.flag(centred, "centred")
         self.exact = checks.flag(exact, "exact")
         self.n_components = checks.whole_number(n_components, "n_components", most=4096)
-        self.patch = checks.whole_number(patch, "patch", most=min(MOUTHLESS_SHAPE))
+        self.patch = checks.whole_number(patch, "patch", most=min(self.framing_.shape))
         self.step = checks.whole_number(step, "step")
         self.n_coefficients = checks.whole_number(n_coefficients, "n_coefficients", most=patch**2)
         self.relevance = checks.real_number(relevance, "relevance", least=1e-3)
@@ -93,7 +87,7 @@ class FreeParts(Matcher, name="free-parts"):
 
     def crop(self, face: Face) -> Float32:
         """The mouthless crop of section 5."""
-        return mouthless_crop(face, self.centred)
+        return self.framing_.of(face, self.centred)
 
     def train(self, faces: FaceSet) -> None:
         """Fit the world model by EM, and for synthesis adapt it to each other view."""
@@ -118,42 +112,39 @@ class FreeParts(Matcher, name="free-parts"):
 
     def extract(self, face: Face) -> _Parts:
         """The face's patches, and which view's model scores them."""
-        view = nearest_view(list(self.views_), yaw_of(face)) if self.synthesis == "pose" else 0
+        view = 0
+        if self.synthesis == "pose":
+            yaw = yaw_from(face.landmarks, self.head_) if face.pose is None else face.pose
+            view = nearest_view(list(self.views_), yaw)
         return _Parts(self._patches(face), view)
 
     def combine(self, features: list[_Parts]) -> Float32:
         """The client's frontal model alone: its weights, means and variances."""
         X = np.concatenate([parts.patches for parts in features])
         client = self.world_.adapt(X, self.relevance, self.client_iter, self.early_stop)
-        flat: Float32 = np.concatenate(
-            [client.weights, client.means, client.variances], axis=None, dtype=np.float32
-        )
-        return flat
+        return pack(client)
 
     def compare(self, templates: Array, features: list[_Parts]) -> Array:
         """The mean log-likelihood ratio of client to world (eq 7)."""
         if len(features) == 1:
-            return self._ratios(templates, features[0].scorer, features[0].patches[None])
+            return self._ratios(templates, features[0].scorer, [features[0].patches])
         scores = np.empty((len(templates), len(features)))
         for scorer in {parts.scorer for parts in features}:
             places = [i for i, parts in enumerate(features) if parts.scorer == scorer]
-            patches = np.array([features[i].patches for i in places])
+            patches = [features[i].patches for i in places]
             scores[:, places] = self._ratios(templates, scorer, patches)
         return scores
 
     def _patches(self, face: Face) -> Float32:
         return dct_features(self.crop(face), self.patch, self.step, self.n_coefficients)
 
-    def _ratios(self, templates: Array, scorer: int, patches: Float32) -> Array:
-        world, shifts = self._scorers[scorer]
-        shortlist = 0 if self.exact else SHORTLIST
-        return world.kernel().likelihood_ratios(templates, shifts, patches, shortlist)
+    def _ratios(self, templates: Array, scorer: int, recordings: list[Float32]) -> Array:
+        shortlist = None if self.exact else self.shortlist_
+        return self._scorers[scorer].ratios(templates, recordings, shortlist)
 
     @cached_property
-    def _scorers(self) -> list[_Scorer]:
-        worlds = list(self.views_.values())
-        shifts = [PoseShift.between(self.world_, posed) for posed in worlds]
-        stacked = np.array([(shift.offset, shift.scale) for shift in shifts], dtype=np.float32)
+    def _scorers(self) -> list[ClientScorer]:
+        views = list(self.views_.values())
         if self.synthesis == "concatenated":
-            return [_Scorer(Mixture.concatenate(worlds), stacked)]
-        return [_Scorer(world, stacked[i : i + 1]) for i, world in enumerate(worlds)]
+            return [ClientScorer(self.world_, views)]
+        return [ClientScorer(self.world_, [view]) for view in views]

@@ -7,8 +7,8 @@ import numpy as np
 from fastface._core import Array, Float32, checks
 from fastface.errors import NotEnoughDataError
 from fastface.faces import Face, FaceSet
-from fastface.faces.alignment import mouthless_crop
-from fastface.faces.pose import estimate_yaw
+from fastface.faces.alignment import MouthlessCrop
+from fastface.faces.pose import GENERIC_HEAD, yaw_from
 from fastface.matchers.free_parts_paper.views import group_by_view, nearest_view
 from fastface.matchers.interface.batches import each_face
 from fastface.matchers.interface.embedding import Embedding
@@ -32,10 +32,11 @@ class LightFields(Embedding, name="light-fields"):
     def __init__(self, n_components: int = 89, *, centred: bool = False) -> None:
         self.n_components = checks.whole_number(n_components, "n_components")
         self.centred = checks.flag(centred, "centred")
+        self.framing_, self.head_ = MouthlessCrop(), GENERIC_HEAD
 
     def crop(self, face: Face) -> Float32:
         """The mouthless crop of section 5."""
-        return mouthless_crop(face, self.centred)
+        return self.framing_.of(face, self.centred)
 
     def train(self, faces: FaceSet) -> None:
         """Build each person's light field, fill in the views that some lack, and run PCA."""
@@ -62,7 +63,8 @@ class LightFields(Embedding, name="light-fields"):
                 np.split(whole.mean, len(groups)), np.hsplit(whole.basis, len(groups)), strict=True
             )
         ]
-        self.yaws_ = [float(np.median([estimate_yaw(faces[i]) for i in own])) for own in groups]
+        yaws = np.array([yaw_from(face.landmarks, self.head_) for face in faces])
+        self.yaws_ = [float(np.median(yaws[own])) for own in groups]
 
     def embed(self, face: Face) -> Array:
         """The light field's coefficients that best explain this one view."""
@@ -71,7 +73,7 @@ class LightFields(Embedding, name="light-fields"):
         if face.is_cropped or not any(self.yaws_):
             view = int(np.argmin([np.sum((pixels - view.mean) ** 2) for view in self.views_]))
         else:
-            view = nearest_view(self.yaws_, estimate_yaw(face))
+            view = nearest_view(self.yaws_, yaw_from(face.landmarks, self.head_))
         return self.views_[view].project(pixels)
 
 

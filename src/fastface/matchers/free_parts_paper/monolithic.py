@@ -9,7 +9,7 @@ import numpy as np
 from fastface._core import Float32, checks
 from fastface.errors import NotEnoughDataError
 from fastface.faces import Face, FaceSet
-from fastface.faces.alignment import mouthless_crop
+from fastface.faces.alignment import MouthlessCrop
 from fastface.matchers.free_parts_paper.views import frontal_group, group_by_view
 from fastface.matchers.subspace import Subspace, SubspaceMatcher, whitened_subspace
 
@@ -18,10 +18,11 @@ class _OnMouthlessCrop(SubspaceMatcher):
     def __init__(self, n_components: int = 89, *, centred: bool = False) -> None:
         self.n_components = checks.whole_number(n_components, "n_components")
         self.centred = checks.flag(centred, "centred")
+        self.framing_ = MouthlessCrop()
 
     def crop(self, face: Face) -> Float32:
         """The mouthless crop of section 5."""
-        return mouthless_crop(face, self.centred)
+        return self.framing_.of(face, self.centred)
 
 
 class Eigenfaces(_OnMouthlessCrop, name="eigenfaces"):

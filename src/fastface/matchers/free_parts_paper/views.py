@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from fastface.errors import NotEnoughDataError
 from fastface.faces import FaceSet
-from fastface.faces.pose import yaw_of
 from fastface.matchers.interface.batches import each_face
 
 _USUAL_VIEWS = (0.0, -25.0, 25.0, -45.0, 45.0, -70.0, 70.0)  # where there are no labels to go by
@@ -25,7 +24,7 @@ def group_by_view(faces: FaceSet) -> dict[float, list[int]]:
     The views are the pose labels. A face without one joins the view nearest to its estimated yaw.
     If labels are mostly absent, or are too varied to name views, a standard set stands in.
     """
-    yaws = each_face(yaw_of, faces)
+    yaws = each_face(lambda face: face.view, faces)
     views = sorted(faces.values("pose"), key=lambda view: (abs(view), view))
     if len(views) > _MOST_VIEWS or 2 * sum(face.pose is None for face in faces) > len(faces):
         views = list(_USUAL_VIEWS)

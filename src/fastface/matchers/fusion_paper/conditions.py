@@ -26,18 +26,18 @@ class ConditionEstimator:
 
     Attributes:
         n_conditions: of each factor.
-        margins: from pixels to a value for each contest between two conditions.
-        intercepts: (contests,), added to the margins.
-        ballots: (contests, all conditions), +1 for who a positive margin favours and -1 for the
-            other.
-        handicaps: (all conditions,), which keeps those that training never saw from winning.
+        margins: from pixels to the decision value of each pair of conditions.
+        intercepts: (pairs,), added to the margins.
+        coding: (pairs, all conditions), +1 for the one that a positive margin favours and -1
+            for the other.
+        biases: (all conditions,), which keeps those that training never saw from winning.
     """
 
     n_conditions: list[int]
     margins: Subspace
     intercepts: Array
-    ballots: Array
-    handicaps: Array
+    coding: Array
+    biases: Array
 
     @classmethod
     def fit(cls, rows: Float32, truth: Array, n_conditions: list[int]) -> ConditionEstimator:
@@ -49,27 +49,27 @@ class ConditionEstimator:
         coefficients = principal.project(rows)
         marks = np.eye(sum(n_conditions))
         weights, intercepts = [], []
-        ballots: list[Array] = []
+        coding: list[Array] = []
         for labels in (truth + np.cumsum([0, *n_conditions[:-1]])).T:
             if len(present := np.unique(labels)) > 1:
                 svm = SVC(kernel="linear", C=10).fit(coefficients, labels)
-                sign = -1 if len(present) == 2 else 1  # scikit-learn flips a lone contest
+                sign = -1 if len(present) == 2 else 1  # scikit-learn flips a lone pair
                 weights.extend(sign * svm.coef_)
                 intercepts.extend(sign * svm.intercept_)
-                ballots.extend(marks[a] - marks[b] for a, b in combinations(present, 2))
+                coding.extend(marks[a] - marks[b] for a, b in combinations(present, 2))
         return cls(
             n_conditions,
             principal.then(np.reshape(weights, (len(weights), len(deviations)))),
             np.array(intercepts),
-            np.reshape(ballots, (len(ballots), len(marks))),
+            np.reshape(coding, (len(coding), len(marks))),
             np.where(indicators(truth, n_conditions).any(0), 0, -1e3),
         )
 
     def estimate(self, rows: Array) -> Array:
         """The numbers of the likeliest conditions: (faces, factors)."""
         margins = self.margins.project(rows) + self.intercepts
-        # Each contest is one vote, and the margins break ties.
-        votes = (np.sign(margins) + np.tanh(margins) / 100) @ self.ballots + self.handicaps
+        # Each pair is one vote, and the margins break ties.
+        votes = (np.sign(margins) + np.tanh(margins) / 100) @ self.coding + self.biases
         ends = np.cumsum(self.n_conditions).tolist()
         best = [
             votes[:, end - n : end].argmax(1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastface._core import Float32, checks
 from fastface.faces import Face, FaceSet
-from fastface.faces.alignment import eye_aligned_crop
+from fastface.faces.alignment import EyeAlignedCrop
 from fastface.matchers.subspace import (
     Subspace,
     SubspaceMatcher,
@@ -20,16 +20,20 @@ from fastface.matchers.subspace import (
 class _OnEyeAlignedCrop(SubspaceMatcher):
     metric = "euclidean"
 
+    def __init__(self, n_components: int) -> None:
+        self.n_components = checks.whole_number(n_components, "n_components")
+        self.framing_ = EyeAlignedCrop()
+
     def crop(self, face: Face) -> Float32:
         """The equalised crop of section 3.1."""
-        return eye_aligned_crop(face)
+        return self.framing_.of(face)
 
 
 class PCAFaces(_OnEyeAlignedCrop, name="pca"):
     """Principal components: `n_components` of them, or as many as the training set supports."""
 
     def __init__(self, n_components: int = 275) -> None:
-        self.n_components = checks.whole_number(n_components, "n_components")
+        super().__init__(n_components)
 
     def learn(self, rows: Float32, faces: FaceSet) -> Subspace:
         """PCA."""
@@ -40,7 +44,7 @@ class ICAFaces(_OnEyeAlignedCrop, name="ica"):
     """Independent coefficients (Bartlett's architecture II), up to `n_components` of them."""
 
     def __init__(self, n_components: int = 225, *, random_state: int = 0) -> None:
-        self.n_components = checks.whole_number(n_components, "n_components")
+        super().__init__(n_components)
         self.random_state = checks.whole_number(random_state, "random_state", least=0)
 
     def learn(self, rows: Float32, faces: FaceSet) -> Subspace:
@@ -67,7 +71,7 @@ class LFAFaces(_OnEyeAlignedCrop, name="lfa"):
     points_: list[int]  # the selected pixels, in the order chosen
 
     def __init__(self, n_components: int = 20, *, n_modes: int = 60) -> None:
-        self.n_components = checks.whole_number(n_components, "n_components")
+        super().__init__(n_components)
         self.n_modes = checks.whole_number(n_modes, "n_modes")
 
     def learn(self, rows: Float32, faces: FaceSet) -> Subspace:

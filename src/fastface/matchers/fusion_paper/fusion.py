@@ -10,8 +10,8 @@ import numpy as np
 from fastface._core import Array, Float32, Float64, checks
 from fastface.errors import InputError, InputTypeError, UnusableFaceError
 from fastface.faces import Face
-from fastface.faces.alignment import eye_aligned_crop
-from fastface.faces.face_set import FaceSet, require_face
+from fastface.faces.alignment import EyeAlignedCrop
+from fastface.faces.face_set import FaceSet, require_face, require_subjects
 from fastface.matchers.fusion_paper.conditions import (
     ConditionEstimator,
     indicators,
@@ -66,22 +66,23 @@ class Fusion(Matcher, name="fusion"):
             raise InputError("a factor is a condition, such as the light, and not the subject")
         self.held_out = checks.flag(held_out, "held_out")
         self.random_state = checks.whole_number(random_state, "random_state", least=0)
+        self.framing_ = EyeAlignedCrop()  # from which conditions are estimated
 
     def crop(self, face: Face) -> Array:
         """The first member's crop, once every other crop is known to exist."""
         crops = [member.crop(face) for member in self.members]
         if self.factors:
-            eye_aligned_crop(face)
+            self._pixels(face)
         return crops[0]
 
     def train(self, faces: FaceSet) -> None:
         """Train the members, the condition estimators, the codes and the SVM."""
         from fastface.matchers.fusion_paper import training
 
-        faces.by_subject()
+        require_subjects(faces)
         self.conditions_, truth = true_conditions(faces, self.factors)
         sizes = [len(values) for values in self.conditions_.values()]
-        rows = np.array(each_face(_pixels, faces) if sizes else [])
+        rows = np.array(each_face(self._pixels, faces) if sizes else [])
         folds = training.held_out_folds(faces, self.members) if self.held_out else []
         self.members_ = training.fitted(self.members, faces)
         self.estimator_ = ConditionEstimator.fit(rows, truth, sizes) if sizes else None
@@ -99,20 +100,20 @@ class Fusion(Matcher, name="fusion"):
 
         self.codes_ = training.design_codes(parts, truth, sizes)
         trainer = training.Trainer(parts, self.codes_, truth, sizes, self.random_state)
-        choice = trainer.choose(estimates) if folds else training.PAPER_SETTING
+        choice = trainer.choose(estimates) if folds else training.FIXED_SETTING
         self.combiner_ = trainer.train(choice) if isinstance(choice, Setting) else choice
         self.layout_ = [(p.dtype.str, len(p)) for p in self._parts([self.extract(faces[0])])]
 
     def extract(self, face: Face) -> _Features:
         """Each member's features, and the estimated conditions. No label is read."""
-        marks = self._conditions([_pixels(face)])[0] if self.estimator_ else _NO_CONDITIONS
+        marks = self._conditions([self._pixels(face)])[0] if self.estimator_ else _NO_CONDITIONS
         return _Features([member.extract(face) for member in self.members_], marks)
 
     def extract_batch(self, faces: Sequence[Face]) -> list[Any]:
         """Each member takes the whole batch. A face must be usable by all of them."""
         marks: list[Any] = [_NO_CONDITIONS] * len(faces)
         if self.estimator_:
-            marks = then_together(self._conditions, outcomes_of(_pixels, faces))
+            marks = then_together(self._conditions, outcomes_of(self._pixels, faces))
         of_members = [member.extract_batch(faces) for member in self.members_]
         outcomes: list[Any] = []
         for parts in zip(marks, *of_members, strict=True):
@@ -138,6 +139,13 @@ class Fusion(Matcher, name="fusion"):
     def averages_scores(self) -> bool:  # type: ignore[override]
         """Only if a member stands in for the SVM, and does."""
         return isinstance(self.combiner_, int) and self.members_[self.combiner_].averages_scores
+
+    @property
+    def score_guide(self) -> tuple[float, float, float] | None:
+        """That of a member which stands in for the SVM."""
+        return (
+            self.members_[self.combiner_].score_guide if isinstance(self.combiner_, int) else None
+        )
 
     def combine(self, features: list[_Features]) -> Array:
         """The bytes of each member's template, then of each condition's share of the faces."""
@@ -182,7 +190,7 @@ class Fusion(Matcher, name="fusion"):
         """The estimated condition of each factor."""
         self.require_fitted()
         require_face(face)
-        numbers = self.estimator_.estimate(_pixels(face)[None])[0] if self.estimator_ else []
+        numbers = self.estimator_.estimate(self._pixels(face)[None])[0] if self.estimator_ else []
         named = zip(self.conditions_.items(), numbers, strict=True)
         return {factor: values[number] for (factor, values), number in named}
 
@@ -208,6 +216,9 @@ class Fusion(Matcher, name="fusion"):
             for value, word in words.items()
         )
 
+    def _pixels(self, face: Face) -> Float32:
+        return self.framing_.of(face).ravel()
+
     def _conditions(self, rows: list[Float32]) -> Array:
         assert self.estimator_ is not None
         return indicators(self.estimator_.estimate(np.array(rows)), self.estimator_.n_conditions)
@@ -222,7 +233,3 @@ class Fusion(Matcher, name="fusion"):
 
 def _of_member(features: list[_Features], number: int) -> list[Any]:
     return [each.of_members[number] for each in features]
-
-
-def _pixels(face: Face) -> Float32:
-    return eye_aligned_crop(face).ravel()

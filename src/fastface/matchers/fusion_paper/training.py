@@ -21,7 +21,7 @@ from fastface.matchers.interface.base import Matcher
 from fastface.metrics import equal_error_rate
 
 N_FOLDS = 4
-PAPER_SETTING = Setting(1.0, 0.3)
+FIXED_SETTING = Setting(1.0, 0.3)  # where no one is held out to choose on; the paper gives none
 _SETTINGS = [Setting(*pair) for pair in product((1.0, 10.0), (0.03, 0.3))]
 _MOST_FACES = 2000  # of one fold, all of whose pairs are scored
 _PAIRS_TO_CHOOSE, _PAIRS_TO_TRAIN, _PAIRS_TO_JUDGE = 2000, 6000, 20_000  # of each kind
@@ -73,9 +73,9 @@ def held_out_folds(faces: FaceSet, members: Sequence[Matcher]) -> list[tuple[Arr
     unseen = faces.without(faces.where(subject=seen))
     repeated = [name for name, own in unseen.by_subject().items() if len(own) > 1]
     if len(repeated) < 4:
+        which = " on whom its fitted members were not trained" if seen else ""
         raise NotEnoughDataError(
-            f"fusion needs at least 4 people with 2 faces each, but there are {len(repeated)}"
-            + " on whom its fitted members were not trained" * bool(seen)
+            f"fusion needs at least 4 people with 2 faces each, but has {len(repeated)}{which}"
         )
     divided = folds(unseen.where(subject=repeated), min(N_FOLDS, len(repeated) // 2))
     masks = [np.isin([str(face.subject) for face in faces], held.subjects) for held, _ in divided]

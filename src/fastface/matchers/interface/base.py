@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import copy
-import inspect
 import math
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
 from fastface._core import Array, Float64
-from fastface.errors import InputError, InputTypeError, NotEnoughDataError, NotFittedError
+from fastface._files import replacing
+from fastface.errors import (
+    FormatError,
+    InputError,
+    InputTypeError,
+    NotEnoughDataError,
+    NotFittedError,
+    file_errors,
+)
 from fastface.faces import Face
 from fastface.faces.face_set import FaceSet, require_face
 from fastface.matchers.interface.batches import (
@@ -28,8 +36,10 @@ from fastface.matchers.interface.batches import (
     successes,
 )
 from fastface.matchers.interface.sampling import some_people
+from fastface.matchers.storage import model_files
+from fastface.matchers.storage.encoding import identify, make_read_only
+from fastface.matchers.storage.model import Model, learnt_values
 
-METHODS: dict[str, type[Matcher]] = {}
 MOST_SITE_FACES = 2500
 
 
@@ -41,38 +51,28 @@ class Template:
     vector: Array = field(repr=False)
 
 
-class Matcher(ABC):
+class Matcher(Model):
     """A way to tell whether two faces are one person's. A higher score means more alike.
 
     A method writes `extract`, `combine` and `compare`, and `train` if it learns. It keeps each
     constructor argument in an attribute of that name, and what it learns in attributes that end
     in an underscore; those are what a model file holds. `class Mine(Matcher, name="mine")`
     registers it under that name, and by default it is registered under the class's own.
+    A fitted matcher is frozen.
     """
 
-    method: ClassVar[str]
     averages_scores = False  # a template of several faces scores their mean score
     training_images_: Array | None = None  # the fingerprints of what `fit` saw
-    site_: Any = None  # what `for_site` learnt, which is no part of the model's id
 
-    def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
+    def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls.method = name or cls.__name__
-        taken = METHODS.get(cls.method)
-        if (
-            taken
-            and taken.__module__.startswith("fastface.")
-            and taken.__module__ != cls.__module__
-        ):
-            raise InputError(f"{cls.method!r} is the name of a built-in method; choose another")
-        METHODS[cls.method] = cls
         # A parent's way with a whole batch would pass over this class's way with one face.
         if {"extract", "embed"} & vars(cls).keys() and "extract_batch" not in vars(cls):
             cls.extract_batch = Matcher.extract_batch  # type: ignore[method-assign]
 
     # What a method supplies.
 
-    def train(self, faces: FaceSet) -> None:  # noqa: B027 - not every method learns
+    def train(self, faces: FaceSet) -> None:
         """Learn from faces, and keep the result in attributes that end in an underscore."""
 
     @abstractmethod
@@ -113,8 +113,18 @@ class Matcher(ABC):
         faces = some_people(faces, MOST_SITE_FACES)
         return self.learn_site(faces, self.extract_all(faces))
 
-    def require_face_like(self, face: Face, features: Any) -> None:  # noqa: B027 - optional
+    def require_face_like(self, face: Face, features: Any) -> None:
         """Raise `face.unusable(...)` if the features show no face. A gallery asks this first."""
+
+    @property
+    def score_guide(self) -> tuple[float, float, float] | None:
+        """Rough scores by which a gallery spots mix-ups before it is calibrated, if any are known.
+
+        They are one below which two good faces are clearly different people, one above which they
+        are clearly one person, and the rise in that which makes a stranger's match e times rarer.
+        They are never used to accept.
+        """
+        return None
 
     # What users call.
 
@@ -125,7 +135,7 @@ class Matcher(ABC):
             return self
         if not faces:
             raise NotEnoughDataError("training needs at least 1 face, but there are none")
-        fresh = type(self)(**self.settings)
+        fresh = type(self)(**_detached(self.settings))
         before = dict(vars(fresh))
         fresh.train(faces)
         for name, value in vars(fresh).items():
@@ -133,6 +143,8 @@ class Matcher(ABC):
                 raise InputError(f"train set self.{name}; name it self.{name}_ so that it is saved")
         fingerprints = each_face(lambda face: face.fingerprint, faces)
         fresh.training_images_ = np.unique(np.array(fingerprints, dtype=np.uint64))
+        make_read_only(learnt_values(fresh))
+        vars(fresh)["file_hashes"] = fresh.file_hashes  # of the files as training saw them
         self.__dict__ = vars(fresh)
         return self
 
@@ -178,9 +190,10 @@ class Matcher(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, atomically. `load_matcher` reads it."""
-        from fastface.matchers.storage.model_files import save_matcher
-
-        save_matcher(self, path)
+        self.require_fitted()
+        content = model_files.to_bytes(self)
+        with replacing(path) as file:
+            file.write(content)
 
     @property
     def is_fitted(self) -> bool:
@@ -189,39 +202,11 @@ class Matcher(ABC):
 
     @cached_property
     def model_id(self) -> str:
-        """A hash of the method, its settings and what it learnt."""
-        from fastface.matchers.storage.encoding import identify
-
+        """A hash of the method, its settings, the files that they name, and what it learnt."""
         self.require_fitted()
         return identify(self)
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The constructor's arguments."""
-        names = self.defaults()
-        if missing := [name for name in names if not hasattr(self, name)]:
-            raise InputError(
-                f"{type(self).__name__} must keep its argument {missing[0]!r} as self.{missing[0]}"
-            )
-        return {name: getattr(self, name) for name in names}
-
-    def __repr__(self) -> str:
-        defaults = self.defaults()
-        changed = [
-            f"{name}={value!r}"
-            for name, default in defaults.items()
-            if repr(value := getattr(self, name, default)) != repr(default)
-        ]
-        return f"{type(self).__name__}({', '.join(changed)})"
-
     # What the layers above build on.
-
-    @classmethod
-    def defaults(cls) -> dict[str, Any]:
-        """The constructor's parameters, with their defaults."""
-        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
-        variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-        return {each.name: each.default for each in parameters if each.kind not in variadic}
 
     def require_fitted(self) -> None:
         """Refuse to go on without training."""
@@ -231,7 +216,7 @@ class Matcher(ABC):
     def trained_on(self, faces: Iterable[Face]) -> list[Face]:
         """Those of the faces whose images `fit` saw."""
         seen = set() if self.training_images_ is None else set(self.training_images_.tolist())
-        return [face for face in faces if seen and face.fingerprint in seen]
+        return [face for face in faces if seen and not seen.isdisjoint(face.fingerprints)]
 
     def extract_usable(
         self,
@@ -271,8 +256,16 @@ class Matcher(ABC):
         if site is self.site_:
             return self
         model_id, tuned = self.model_id, copy.copy(self)
-        tuned.site_, tuned.model_id = site, model_id
+        make_read_only(site)
+        vars(tuned).update(site_=site, model_id=model_id)
         return tuned
+
+    def with_learnt(self, **values: Any) -> Self:
+        """Another model, with its own id: this one's settings, and these values over its own."""
+        other = type(self)(**_detached(self.settings))
+        vars(other).update(learnt_values(self), **values)
+        make_read_only(values)
+        return other
 
     def template_vector(self, features: list[Any]) -> Array:
         """The result of `combine`, checked and read-only."""
@@ -317,3 +310,21 @@ class Matcher(ABC):
     @classmethod
     def _overrides(cls, hook: str) -> bool:
         return getattr(cls, hook) is not getattr(Matcher, hook)
+
+
+def load_matcher(path: str | os.PathLike[str]) -> Matcher:
+    """Read a model file. Nothing in it is imported or run."""
+    with file_errors(path, "read"), Path(path).open("rb") as file:
+        matcher = model_files.read(file, os.fspath(path))
+    if not isinstance(matcher, Matcher) or not matcher.is_fitted:
+        raise FormatError(f"{os.fspath(path)} holds no trained matcher")
+    return matcher
+
+
+def _detached(value: Any) -> Any:
+    """Settings that stay as they are when the caller refits a member or changes a list."""
+    if type(value) is dict:
+        return {key: _detached(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_detached, value))
+    return copy.copy(value) if isinstance(value, Matcher) else value

@@ -7,28 +7,33 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fastface._core import Array
 from fastface.errors import FormatError, InputTypeError
-from fastface.matchers.interface.base import METHODS, Matcher
+from fastface.faces.alignment import EyeAlignedCrop, MouthlessCrop
+from fastface.faces.pose import Head
+from fastface.faces.unwrapping import Cylinder, Grid, Nose, Unwrapper
+from fastface.matchers.storage.model import METHODS, Model, is_learnt, learnt_values
+from fastface.matchers.storage.named_files import find_file, renamed
 from fastface.mixture import Mixture, PoseShift
 
 Value = TypeVar("Value", bound=type)
 
-_VALUE_CLASSES: dict[str, type] = {}
+_OF_LOWER_LAYERS = (
+    *(Mixture, PoseShift),
+    *(EyeAlignedCrop, MouthlessCrop, Head, Cylinder, Grid, Nose, Unwrapper),
+)
+_VALUE_CLASSES: dict[str, type] = {cls.__name__: cls for cls in _OF_LOWER_LAYERS}
 
 
 def storable(cls: Value) -> Value:
     """Let a dataclass stand in model files, under its name and by its constructor's fields."""
     _VALUE_CLASSES[cls.__name__] = cls
     return cls
-
-
-storable(Mixture)
-storable(PoseShift)
 
 
 class UnknownMethodError(FormatError):
@@ -51,69 +56,91 @@ def encode(value: Any, arrays: list[Array], where: str = "the matcher") -> Any:
         return items if isinstance(value, list) else {"tuple": items}
     if isinstance(value, dict):
         return {"dict": [encode(list(pair), arrays, where) for pair in value.items()]}
-    if isinstance(value, Matcher):
-        tree = _encode_matcher(value, arrays)
+    if isinstance(value, Model):
+        tree = _encode_model(value, value.settings, arrays) | {"files": value.file_hashes}
         if value.is_fitted:
             tree |= {"id": value.model_id, "site": encode(value.site_, arrays, "site_")}
         return tree
-    if (cls := _VALUE_CLASSES.get(type(value).__name__)) is type(value):
-        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(cls) if f.init}
-        return {"value": type(value).__name__, "fields": _encode_named(fields, arrays)}
+    if _VALUE_CLASSES.get(type(value).__name__) is type(value):
+        return {"value": type(value).__name__, "fields": _encode_named(_fields(value), arrays)}
     raise InputTypeError(
         f"{where} holds a {type(value).__name__}, which a model file cannot: "
         "keep numbers, text, arrays, matchers, and lists and dicts of them"
     )
 
 
-def _encode_matcher(matcher: Matcher, arrays: list[Array]) -> dict[str, Any]:
-    learnt = {name: value for name, value in vars(matcher).items() if _is_learnt(name)}
+def _encode_model(model: Model, settings: dict[str, Any], arrays: list[Array]) -> dict[str, Any]:
     return {
-        "method": matcher.method,
-        "settings": _encode_named(matcher.settings, arrays),
-        "learnt": _encode_named(learnt, arrays),
+        "method": model.method,
+        "settings": _encode_named(settings, arrays),
+        "learnt": _encode_named(learnt_values(model), arrays),
     }
 
 
-def _is_learnt(name: str) -> bool:
-    return name.endswith("_") and not name.startswith("_") and name != "site_"
+def _fields(value: Any) -> dict[str, Any]:
+    return {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if each.init}
 
 
 def _encode_named(values: dict[str, Any], arrays: list[Array]) -> dict[str, Any]:
     return {name: encode(values[name], arrays, name) for name in sorted(values)}
 
 
-def decode(tree: Any, arrays: Sequence[Array]) -> Any:
-    """The inverse of `encode`."""
-    match tree:
-        case list():
-            return [decode(item, arrays) for item in tree]
-        case {"array": number}:
-            return arrays[number]
-        case {"tuple": items}:
-            return tuple(decode(items, arrays))
-        case {"dict": pairs}:
-            return dict(decode(pairs, arrays))
-        case {"value": name, "fields": fields}:
-            return _VALUE_CLASSES[name](**_decode_named(fields, arrays))
-        case {"method": method, "settings": settings, "learnt": learnt}:
-            if method not in METHODS:
-                raise UnknownMethodError(
-                    f"its method {method!r} is not known; first import the module that defines it "
-                    "(--plugin MODULE)"
-                )
-            matcher = METHODS[method](**_decode_named(settings, arrays))
-            learnt = {name: value for name, value in learnt.items() if _is_learnt(name)}
-            vars(matcher).update(_decode_named(learnt, arrays))
-            if "id" in tree:
-                vars(matcher).update(model_id=tree["id"], site_=decode(tree["site"], arrays))
-            return matcher
-        case dict():
-            raise ValueError(f"an unknown entry with the keys {list(tree)}")
-    return tree
+@dataclasses.dataclass(frozen=True)
+class Decoder:
+    """The inverse of `encode`. A named file that has moved is looked for in `folder`."""
+
+    arrays: Sequence[Array]
+    folder: Path
+
+    def decode(self, tree: Any) -> Any:
+        """The value that a tree stands for."""
+        match tree:
+            case list():
+                return [self.decode(item) for item in tree]
+            case {"array": number}:
+                return self.arrays[number]
+            case {"tuple": items}:
+                return tuple(self.decode(items))
+            case {"dict": pairs}:
+                return dict(self.decode(pairs))
+            case {"value": name, "fields": fields}:
+                return _VALUE_CLASSES[name](**self._named(fields))
+            case {"method": _}:
+                return self._model(tree)
+            case dict():
+                raise ValueError(f"an unknown entry with the keys {list(tree)}")
+        return tree
+
+    def _model(self, tree: dict[str, Any]) -> Any:
+        if tree["method"] not in METHODS:
+            raise UnknownMethodError(
+                f"its method {tree['method']!r} is not known; first import the module that "
+                "defines it (--plugin MODULE)"
+            )
+        places = {name: find_file(name, sha, self.folder) for name, sha in tree["files"].items()}
+        model = METHODS[tree["method"]](**renamed(self._named(tree["settings"]), places))
+        learnt = {name: value for name, value in tree["learnt"].items() if is_learnt(name)}
+        vars(model).update(self._named(learnt))
+        if places:
+            hashes = {place: tree["files"][name] for name, place in places.items()}
+            vars(model).setdefault("file_hashes", hashes)
+        if "id" in tree:
+            vars(model).update(model_id=tree["id"], site_=self.decode(tree["site"]))
+        return model
+
+    def _named(self, trees: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.decode(tree) for name, tree in trees.items()}
 
 
-def _decode_named(trees: dict[str, Any], arrays: Sequence[Array]) -> dict[str, Any]:
-    return {name: decode(tree, arrays) for name, tree in trees.items()}
+def make_read_only(value: Any) -> None:
+    """Lock every array in a value, as they are in one that was read from a file."""
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            make_read_only(item)
+    elif _VALUE_CLASSES.get(type(value).__name__) is type(value):
+        make_read_only(_fields(value))
 
 
 def checksum(tree: Any, arrays: Sequence[Array]) -> str:
@@ -125,10 +152,14 @@ def checksum(tree: Any, arrays: Sequence[Array]) -> str:
     return digest.hexdigest()
 
 
-def identify(matcher: Matcher) -> str:
-    """A model's id. One that holds something that cannot be hashed is like no other."""
+def identify(model: Model) -> str:
+    """A model's id. One that holds something that cannot be hashed is like no other.
+
+    A named file counts by its content and not by its name, so that it can be moved.
+    """
     arrays: list[Array] = []
     try:
-        return checksum(_encode_matcher(matcher, arrays), arrays)[:16]
+        tree = _encode_model(model, renamed(model.settings, model.file_hashes), arrays)
     except InputTypeError:
         return os.urandom(8).hex()
+    return checksum(tree, arrays)[:16]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import json
-import os
 import zipfile
 from pathlib import Path
 from typing import IO, Any
@@ -12,30 +11,13 @@ from typing import IO, Any
 import numpy as np
 
 from fastface._core import Array
-from fastface._files import replacing
-from fastface.errors import FormatError, InputTypeError, file_errors
-from fastface.matchers.interface.base import Matcher
-from fastface.matchers.storage.encoding import UnknownMethodError, checksum, decode, encode
+from fastface.errors import FileError, FormatError, InputTypeError
+from fastface.matchers.storage.encoding import Decoder, UnknownMethodError, checksum, encode
+from fastface.matchers.storage.named_files import ChangedFileError
+from fastface.matchers.storage.upgrades import VERSION, upgraded
 
-FORMAT, VERSION = "fastface model", 1
+FORMAT = "fastface model"
 LARGEST_BYTES = 1 << 30
-
-
-def save_matcher(matcher: Matcher, path: str | os.PathLike[str]) -> None:
-    """Write a fitted matcher to exactly this path."""
-    matcher.require_fitted()
-    content = to_bytes(matcher)
-    with replacing(path) as file:
-        file.write(content)
-
-
-def load_matcher(path: str | os.PathLike[str]) -> Matcher:
-    """Read a model file. Nothing in it is imported or run."""
-    with file_errors(path, "read"), Path(path).open("rb") as file:
-        matcher = read(file, os.fspath(path))
-    if not isinstance(matcher, Matcher) or not matcher.is_fitted:
-        raise FormatError(f"{os.fspath(path)} holds no trained matcher")
-    return matcher
 
 
 def to_bytes(value: Any) -> bytes:
@@ -51,13 +33,13 @@ def to_bytes(value: Any) -> bytes:
 
 
 def read(file: IO[bytes], name: str) -> Any:
-    """The value in a model file, which errors call `name`."""
+    """The value in a model file, of any version. `name` is its path, or its gallery's."""
     try:
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > LARGEST_BYTES:
                 raise ValueError(f"it unpacks to more than {LARGEST_BYTES >> 20} MiB")
             header = json.loads(_array(archive, "header").tobytes())
-            if header["format"] != FORMAT:
+            if header["format"] != FORMAT or header["version"] < 1:
                 raise ValueError("its header is of another format")
             if header["version"] > VERSION:
                 raise _NewerVersionError(
@@ -67,8 +49,11 @@ def read(file: IO[bytes], name: str) -> Any:
             arrays = [_array(archive, f"arr_{i}") for i in range(len(archive.infolist()) - 1)]
         if checksum(header["model"], arrays) != header["sha256"]:
             raise ValueError("its checksum does not match")
-        return decode(header["model"], arrays)
-    except (UnknownMethodError, _NewerVersionError) as error:
+        tree = upgraded(header["model"], header["version"])
+        return Decoder(arrays, Path(name).absolute().parent).decode(tree)
+    except FileError as error:
+        raise type(error)(f"cannot load {name}: {error}") from None
+    except (UnknownMethodError, ChangedFileError, _NewerVersionError) as error:
         raise FormatError(f"cannot load {name}: {error}") from None
     except Exception as error:  # zip, JSON, NumPy and the constructors each have their own kinds
         raise FormatError(f"{name} is damaged, or is not a fastface model: {error}") from error

@@ -1,4 +1,4 @@
-"""The default matcher: GMM statistics of an unwrapped face's DCT patches, as one vector."""
+"""GMM statistics of an unwrapped face's DCT patches, as one vector."""
 
 from fastface.matchers.supervector.matcher import Supervector
 

@@ -8,19 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from fastface._core import Array, Float32
-from fastface._core.reference.gaussians import BLOCK
 from fastface.matchers.interface.embedding import unit_length
 from fastface.matchers.storage.encoding import storable
-from fastface.matchers.supervector.patches import N_COEFFICIENTS, N_DIMS, PATCH_HEIGHTS, Patches
+from fastface.matchers.supervector.patches import Patcher, Patches
 from fastface.mixture import Mixture
+from fastface.mixture.model import SPAN_ROWS
 
-PER_COMPONENT = 1 + 2 * N_DIMS
-
-_REACH = 0.093  # each component's standard deviation in place, in the units of the head
-_NEAR = 3.3 * _REACH
+_PLACE_DEVIATION = 0.093  # of each component, in the units of the head
+_WINDOW_DEVIATIONS = 3.3
 _ITERATIONS = 20
-_COUNT_GAIN, _VARIANCE_GAIN, _PLACE_GAIN = 0.6, 0.53, 0.67
-_POWER = 0.68
 
 
 @storable
@@ -28,64 +24,86 @@ _POWER = 0.68
 class FisherEncoder:
     """Turns patches into how each component's weight, mean and variance would have to move.
 
-    The components are in order of height, and a patch meets only those near its own.
+    Attributes:
+        patcher: makes the patches.
+        world: their mixture, with its components in order of height.
+        window: a patch meets only the components within this height of its own.
+        count_gain: the importance of a component's weight, beside its means'.
+        variance_gain: the same for its variances.
+        place_gain: the importance of the two dimensions of place, beside a coefficient's.
+        power: that to which each value is raised.
     """
 
+    patcher: Patcher
     world: Mixture
+    window: float = _WINDOW_DEVIATIONS * _PLACE_DEVIATION
+    count_gain: float = 0.6
+    variance_gain: float = 0.53
+    place_gain: float = 0.67
+    power: float = 0.68
 
     @classmethod
-    def fit(cls, X: Float32, n_components: int, seed: int) -> FisherEncoder:
+    def fit(
+        cls,
+        patcher: Patcher,
+        X: Float32,
+        n_components: int,
+        seed: int,
+        place_deviation: float = _PLACE_DEVIATION,
+    ) -> FisherEncoder:
         """EM with the variance of place held small, so that a component is one part of the face."""
         from fastface.mixture.seeding import partition
         from fastface.mixture.sources import as_source
         from fastface.mixture.training import EM
 
+        is_place = np.arange(patcher.n_dims) >= patcher.n_coefficients
+
+        def placed(weights: Array, means: Array, variances: Array) -> Mixture:
+            return Mixture(weights, means, np.where(is_place, place_deviation**2, variances))
+
         # Stretched, place weighs in the first division about as it will afterwards.
-        stretch = np.where(np.arange(N_DIMS) < N_COEFFICIENTS, 1, 0.4 / _REACH).astype(np.float32)
+        stretch = np.where(is_place, 0.4 / place_deviation, 1).astype(np.float32)
         start = partition(as_source(X * stretch), n_components, "k-means++", seed)
-        variances = np.broadcast_to(X[:, :N_COEFFICIENTS].var(), start.means.shape)
-        world = _placed(Mixture(start.weights, start.means / stretch, variances))
+        variances = np.broadcast_to(X[:, ~is_place].var(), start.means.shape)
+        world = placed(np.full(n_components, 1 / n_components), start.means / stretch, variances)
         em, source = EM(), as_source(X)
         for _ in range(_ITERATIONS):
-            world = _placed(em.update(em.collect(source, world), world))
+            world = em.update(em.collect(source, world), world)
+            world = placed(world.weights, world.means, world.variances)
         order = np.argsort(world.means[:, -1])
-        return cls(Mixture(world.weights[order], world.means[order], world.variances[order]))
+        world = Mixture(world.weights[order], world.means[order], world.variances[order])
+        return cls(patcher, world, _WINDOW_DEVIATIONS * place_deviation)
 
     def encode(self, patches: Patches) -> tuple[Float32, float]:
         """A vector of unit length, and the patches' mean log-likelihood."""
-        kernel = self.world.kernel()
-        counts, first, second, total = kernel.statistics(*patches, False, None, self._spans)
-        weight = counts.sum()
-        shares = counts[:, None] / weight
-        moves = np.concatenate([np.sqrt(shares), first / weight, second / weight], axis=1)
-        moves[:, :1] -= self._roots
-        moves[:, -N_DIMS:] -= shares * self.world.variances
-        values = moves.astype(np.float32) * self._gains
+        sums = self.world.statistics(*patches, spans=self.spans)
+        _, means, variances = self.world.gradients(sums)
+        total = sums.counts.sum()
+        weights = np.sqrt(sums.counts / total)[:, None] - self.roots
+        values = np.concatenate([weights, means, variances], axis=1, dtype=np.float32) * self.gains
         # The power and each component's own unit length keep any one part from ruling the score.
-        values = unit_length(np.copysign(np.abs(values) ** _POWER, values))
-        return values.ravel() * len(values) ** -0.5, float(total / weight)
+        values = unit_length(np.copysign(np.abs(values) ** self.power, values))
+        return values.ravel() * len(values) ** -0.5, float(sums.log_likelihood / total)
 
     @cached_property
-    def _spans(self) -> Array:
-        heights, starts = self.world.means[:, -1], np.arange(0, len(PATCH_HEIGHTS), BLOCK)
-        ends = np.minimum(starts + BLOCK, len(PATCH_HEIGHTS)) - 1
-        first = np.searchsorted(heights, PATCH_HEIGHTS[starts] - _NEAR).clip(max=len(heights) - 1)
-        last = np.searchsorted(heights, PATCH_HEIGHTS[ends] + _NEAR)
+    def spans(self) -> Array:
+        """(blocks, 2) int32: the first component that a block of patches meets, and the end."""
+        patches = np.repeat(self.patcher.heights, len(self.patcher.arcs))
+        heights, starts = self.world.means[:, -1], np.arange(0, len(patches), SPAN_ROWS)
+        ends = np.minimum(starts + SPAN_ROWS, len(patches)) - 1
+        first = np.searchsorted(heights, patches[starts] - self.window).clip(max=len(heights) - 1)
+        last = np.searchsorted(heights, patches[ends] + self.window)
         return np.column_stack([first, np.maximum(last, first + 1)]).astype(np.int32)
 
     @cached_property
-    def _roots(self) -> Array:
+    def roots(self) -> Array:
+        """(components, 1): the square root of each one's weight."""
         return np.sqrt(self.world.weights)[:, None]
 
     @cached_property
-    def _gains(self) -> Float32:
-        """The inverse square root of the Fisher information, times each statistic's importance."""
-        variances = self.world.variances
-        gains = np.where(np.arange(N_DIMS) < N_COEFFICIENTS, 1, _PLACE_GAIN) / self._roots
-        moments = gains / np.sqrt(variances), _VARIANCE_GAIN * gains / variances
-        return np.column_stack([np.full(len(gains), _COUNT_GAIN), *moments]).astype(np.float32)
-
-
-def _placed(mixture: Mixture) -> Mixture:
-    variances = np.where(np.arange(N_DIMS) < N_COEFFICIENTS, mixture.variances, _REACH**2)
-    return Mixture(mixture.weights, mixture.means, variances)
+    def gains(self) -> Float32:
+        """(1 + 2 * dims,): the importance of a component's weight, means and variances."""
+        is_place = np.arange(self.world.n_dims) >= self.patcher.n_coefficients
+        of_means = np.where(is_place, self.place_gain, 1)
+        of_variances = 2**0.5 * self.variance_gain * of_means
+        return np.hstack([self.count_gain, of_means, of_variances]).astype(np.float32)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,25 +17,35 @@ from fastface._core.quantized import Quantized
 from fastface.errors import FormatError, NotEnoughDataError
 from fastface.faces import Face, FaceSet
 from fastface.faces.alignment import require_contrast, require_landmarks, require_size
-from fastface.faces.unwrapping import Unwrapped, unwrap
-from fastface.matchers.interface.base import Matcher
+from fastface.faces.unwrapping import Unwrapped, Unwrapper
+from fastface.matchers.interface.base import Matcher, load_matcher
 from fastface.matchers.interface.batches import each_face, outcomes_of, then_together
 from fastface.matchers.interface.sampling import person_numbers, some_people
-from fastface.matchers.storage.model_files import load_matcher
+from fastface.matchers.storage.encoding import storable
 from fastface.matchers.supervector.directions import Directions
 from fastface.matchers.supervector.fisher import FisherEncoder
 from fastface.matchers.supervector.metric import Metric, site_nuisance
-from fastface.matchers.supervector.patches import patches_of
+from fastface.matchers.supervector.patches import Patcher
 
 PRETRAINED = Path(__file__).with_name("pretrained.npz")
 
-# At a site that the model does not know, all faces in one view share something, so impostors score
-# higher in like views. A score therefore gains this much times 1 - cos(difference in turn).
-# Tuning to the site removes most of that, and halves the bonus.
-_TURN_BONUS = 0.06
-_TURN_SCALE = 0.04  # of the turn's cosine and sine in a template, where they sit among its values
+_PATCHER = Patcher()
 _SITE_VIEWS = np.radians([20, 50])  # the turns that divide them
-_NOISE_LIKELIHOOD = -25.0
+
+
+@storable
+@dataclass(frozen=True)
+class TurnBonus:
+    """A score gains `weight` times 1 - cos(difference in turn).
+
+    At a site that the model does not know, all faces in one view share something, so impostors
+    score higher in like views. Tuning to the site removes most of that, and `tuned_weight` then
+    applies. A template holds its turn's cosine and sine times `scale`, to sit among its values.
+    """
+
+    weight: float = 0.06
+    tuned_weight: float = 0.03
+    scale: float = 0.04
 
 
 class _Features(NamedTuple):
@@ -57,6 +68,7 @@ class Supervector(Matcher, name="supervector"):
     averages_scores = True
     encoder_: FisherEncoder
     metric_: Metric
+    noise_limit_: float  # the least mean log-likelihood of a face's patches
     site_: Directions | None
     release_: tuple[str, int] | None = None
 
@@ -66,6 +78,7 @@ class Supervector(Matcher, name="supervector"):
         self.n_components = checks.whole_number(n_components, "n_components", most=512)
         self.n_directions = checks.whole_number(n_directions, "n_directions", most=4096)
         self.random_state = checks.whole_number(random_state, "random_state", least=0)
+        self.turn_bonus_ = TurnBonus()
 
     @staticmethod
     def pretrained() -> Supervector:
@@ -84,7 +97,8 @@ class Supervector(Matcher, name="supervector"):
 
     def crop(self, face: Face) -> Float32:
         """The unwrapped face."""
-        return _unwrapped(face).pixels
+        patcher = self.encoder_.patcher if self.is_fitted else _PATCHER
+        return unwrapped_face(patcher.unwrapper, face).pixels
 
     def train(self, faces: FaceSet) -> None:
         """Learn from faces. One without a subject counts as a person of its own."""
@@ -95,7 +109,8 @@ class Supervector(Matcher, name="supervector"):
         owners = person_numbers(faces)
         if not owners.any():
             raise NotEnoughDataError("Supervector needs at least 2 people to train on, but has 1")
-        self.encoder_, self.metric_ = training.train(
+        self.encoder_, self.metric_, self.noise_limit_ = training.train(
+            _PATCHER,
             [face.region() for face in faces],
             owners,
             self.n_components,
@@ -121,30 +136,32 @@ class Supervector(Matcher, name="supervector"):
 
     def combine(self, features: list[_Features]) -> Array:
         """The mean of the faces' vectors and turns, as signed bytes and a scale."""
-        vectors = np.hstack([_vectors(features), _TURN_SCALE * _turns(features)])
+        vectors = np.hstack([_vectors(features), self.turn_bonus_.scale * _turns(features)])
         template: Array = Quantized.of(vectors.mean(0, keepdims=True)).rows[0]
         return template
 
     def compare(self, templates: Array, features: list[_Features]) -> Array:
         """One matrix product. Tuning to a site changes the probe's side alone."""
-        probes, bonus = _vectors(features), _TURN_BONUS
+        probes, bonus = _vectors(features), self.turn_bonus_.weight
         if self.site_ is not None:
-            tuned, bonus = self.site_.removed_from(probes), bonus / 2
+            tuned, bonus = self.site_.removed_from(probes), self.turn_bonus_.tuned_weight
             kept = np.vecdot(probes, tuned) / np.vecdot(probes, probes)
             probes = tuned / kept[:, None]  # so that a face still scores the same with itself
-        probes = np.concatenate([probes, _turns(features) * (-bonus / _TURN_SCALE)], axis=1)
+        turns = _turns(features) * (-bonus / self.turn_bonus_.scale)
+        probes = np.concatenate([probes, turns], axis=1)
         scores = kernels().quantized_dot(np.ascontiguousarray(templates), probes)
         scores += bonus
         return scores
 
     def require_face_like(self, face: Face, features: _Features) -> None:
         """Refuse patches that are as unlikely as those of noise, even blurred noise."""
-        if features.log_likelihood < _NOISE_LIKELIHOOD:
+        if features.log_likelihood < self.noise_limit_:
             raise face.unusable("the face's part of the image is noise, or shows no face")
 
     def _encoded(self, face: Face) -> _Features:
-        unwrapped = _unwrapped(face)
-        fisher, log_likelihood = self.encoder_.encode(patches_of(unwrapped))
+        patcher = self.encoder_.patcher
+        unwrapped = unwrapped_face(patcher.unwrapper, face)
+        fisher, log_likelihood = self.encoder_.encode(patcher.patches(unwrapped))
         x, _, z = unwrapped.toward
         return _Features(fisher, math.atan2(abs(x), z), log_likelihood)
 
@@ -161,14 +178,15 @@ def _pretrained() -> Supervector:
     return matcher
 
 
-def _unwrapped(face: Face) -> Unwrapped:
+def unwrapped_face(unwrapper: Unwrapper, face: Face) -> Unwrapped:
+    """The face on the grid, if it has what unwrapping needs and the grid shows something."""
     import cv2
 
     if face.is_cropped:
         require_size(face)
     else:
         require_landmarks(face, 5)
-    unwrapped = unwrap(face.region())
+    unwrapped = unwrapper.unwrap(face.region())
     require_contrast(cv2.meanStdDev(unwrapped.pixels)[1].item(), face)
     if unwrapped.toward[2] <= 0:
         raise face.unusable("its landmarks are those of a head that faces away")

@@ -10,11 +10,10 @@ from fastface._core import Array, Float32
 from fastface.matchers.interface.embedding import unit_length
 from fastface.matchers.storage.encoding import storable
 from fastface.matchers.supervector.directions import Directions
-from fastface.matchers.supervector.fisher import PER_COMPONENT
 
 _GAIN_POWER = 0.55
 _RIDGE = 2e-4  # of the total variance within people
-_COHORT_AXES, _COHORT_POWER = 32, 0.25
+_COHORT_AXES = 32
 _LEAST_IN_VIEW = 6
 _SITE_AXES, _SITE_RIDGE, _UNNAMED_TRUST = 128, 5e-4, 0.13
 
@@ -29,18 +28,20 @@ class Metric:
         gains: for each value, larger where people differ more than one person's faces do.
         nuisance: the part to remove along the directions in which one person's faces vary most.
         cohort: the leading covariance between people, in units of its mean over all directions.
+        cohort_power: how strongly a vector is shortened for its variance in the cohort.
     """
 
     mean: Float32
     gains: Float32
     nuisance: Directions
     cohort: Directions
+    cohort_power: float = 0.25
 
     @classmethod
-    def fit(cls, vectors: Float32, owners: Array, n_directions: int) -> Metric:
+    def fit(cls, vectors: Float32, owners: Array, n_components: int, n_directions: int) -> Metric:
         """Learn from (n, dims) vectors and the number of each one's person."""
         mean = vectors.mean(0)
-        gains = _gains(vectors, owners)
+        gains = _gains(vectors, owners, n_components)
         vectors = unit_length((vectors - mean) * gains)
         means = group_means(vectors, owners)
         residuals = vectors - means[owners]
@@ -61,7 +62,7 @@ class Metric:
         """
         shrunk = unit_length(self.nuisance.removed_from((vectors - self.mean) * self.gains))
         spreads = 1 + self.cohort.energies(shrunk)
-        scaled: Float32 = shrunk * (spreads ** (-_COHORT_POWER / 2))[:, None]
+        scaled: Float32 = shrunk * (spreads ** (-self.cohort_power / 2))[:, None]
         return scaled
 
 
@@ -95,11 +96,11 @@ def group_means(vectors: Float32, groups: Array) -> Float32:
     return np.array([part.mean(0) for part in parts])
 
 
-def _gains(vectors: Float32, owners: Array) -> Float32:
+def _gains(vectors: Float32, owners: Array, n_components: int) -> Float32:
     """The ratio of variance between people to that within, smoothed as component × statistic."""
     between = group_means(vectors, owners)[owners]
     ratios = between.var(0) / ((vectors - between).var(0) + 1e-12) + 1e-3
-    table = ratios.reshape(-1, PER_COMPONENT)
+    table = ratios.reshape(n_components, -1)
     smooth = np.outer(table.mean(1), table.mean(0)).ravel()
     gains: Float32 = ((smooth / smooth.mean()) ** _GAIN_POWER).astype(np.float32)
     return gains

@@ -2,59 +2,120 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from fastface._core import Float32, PerKernels, kernels, reference
+from fastface._core import Array, Float32, Float64, Kernels, PerKernels, checks, kernels, reference
 from fastface.faces.features import zigzag
-from fastface.faces.unwrapping import ARCS, HEIGHTS, Unwrapped, normals
+from fastface.faces.unwrapping import Unwrapped, Unwrapper
+from fastface.matchers.storage.encoding import storable
 
-PATCH, N_COEFFICIENTS = 8, 20
-N_DIMS = N_COEFFICIENTS + 2  # then the distance from the nose, and the height
-
-_FREQUENCIES = zigzag(PATCH, N_COEFFICIENTS + 1)[1:]  # without DC, which is mostly the light
-_SPECTRUM = 1.7  # a face's coefficients fall off as this power of their frequency
-_SHADOW = 0.02  # of the mean grey: added before the log, so that noise in the dark stays small
-_SOFTNESS = 0.55
-_OBLIQUITY = 2.4  # a patch counts by this power of the cosine of its angle to the camera
-
-_ARCS, _HEIGHTS = (np.convolve(axis, np.ones(PATCH) / PATCH, "valid") for axis in (ARCS, HEIGHTS))
-_XS, _YS = np.abs(_ARCS).astype(np.float32), _HEIGHTS.astype(np.float32)
-PATCH_HEIGHTS = np.repeat(_HEIGHTS, len(_ARCS))
-_NORMALS = normals(_ARCS)
-# Mirroring a patch changes the sign of its odd horizontal frequencies.
-_GAINS = np.array(
-    [
-        [
-            (-1 if arc < 0 and v % 2 else 1) * (u * u + v * v) ** (_SPECTRUM / 2)
-            for u, v in _FREQUENCIES
-        ]
-        for arc in _ARCS.tolist()
-    ],
-    np.float32,
-)
-_CENTRES = np.s_[PATCH // 2 : PATCH // 2 + len(_YS), PATCH // 2 : PATCH // 2 + len(_XS)]
-_MEAN = np.full(len(ARCS) * len(HEIGHTS), 1 / (len(ARCS) * len(HEIGHTS)), np.float32)
-_dct: PerKernels[reference.PatchDct] = PerKernels()
+DARKEST = 1e-3  # grey levels, added so that the log of a black image is finite
 
 
 class Patches(NamedTuple):
-    """(n, N_DIMS) features in row order, and (n,) weights that say how well each patch is seen."""
+    """(n, dims) features in row order, and (n,) weights that say how well each patch is seen."""
 
     features: Float32
     weights: Float32
 
 
-def patches_of(face: Unwrapped) -> Patches:
-    """A patch at every pixel of the log image."""
-    pixels = face.pixels
-    logs = np.log(pixels + (_SHADOW * float(pixels.ravel().dot(_MEAN)) + 1e-3))
-    dct = _dct.get(lambda active: active.PatchDct(PATCH, 1, _FREQUENCIES))
-    coefficients = dct.transform(logs).reshape(len(_YS), len(_XS), -1)
-    weights = np.empty(coefficients.shape[:2], np.float32)
-    weights[:] = np.maximum(_NORMALS @ face.toward, 0) ** _OBLIQUITY
-    if face.inside is not None:
-        weights *= face.inside[_CENTRES]
-    features = kernels().normalize_patches(coefficients, _GAINS, weights, _XS, _YS, _SOFTNESS)
-    return Patches(features, weights.ravel())
+@storable
+@dataclass(frozen=True, eq=False)
+class Patcher:
+    """Cuts the log of an unwrapped face into patches: DCT coefficients, then a place.
+
+    Attributes:
+        size: the side of a patch, in pixels of the grid.
+        step: the distance between patches.
+        n_coefficients: kept of each, after the DC term, which is mostly the light.
+        spectrum: a face's coefficients fall off as this power of their frequency.
+        shadow: this share of the mean grey is added before the log, so that noise in the dark
+            stays small.
+        softness: this share of the mean energy is added to a patch's own before it is normalised.
+        obliquity: a patch counts by this power of the cosine of its angle to the camera.
+    """
+
+    unwrapper: Unwrapper = field(default_factory=Unwrapper)
+    size: int = 8
+    step: int = 1
+    n_coefficients: int = 20
+    spectrum: float = 1.7
+    shadow: float = 0.02
+    softness: float = 0.55
+    obliquity: float = 2.4
+    _dct: PerKernels[reference.PatchDct] = field(init=False, repr=False, default_factory=PerKernels)
+
+    def __post_init__(self) -> None:
+        checks.whole_number(self.size, "size", most=min(self.unwrapper.grid.shape))
+        checks.whole_number(self.step, "step")
+        checks.whole_number(self.n_coefficients, "n_coefficients", most=self.size**2 - 1)
+
+    @property
+    def n_dims(self) -> int:
+        """The coefficients, the distance from the nose, and the height."""
+        return self.n_coefficients + 2
+
+    @cached_property
+    def frequencies(self) -> list[tuple[int, int]]:
+        """(vertical, horizontal) of each coefficient."""
+        return zigzag(self.size, self.n_coefficients + 1)[1:]
+
+    @cached_property
+    def arcs(self) -> Float64:
+        """(columns,): the signed distance of each column of patches from the nose."""
+        return self._centres(self.unwrapper.grid.arcs)
+
+    @cached_property
+    def heights(self) -> Float64:
+        """(rows,): the distance of each row of patches below the eyes."""
+        return self._centres(self.unwrapper.grid.heights)
+
+    @cached_property
+    def places(self) -> tuple[Float32, Float32]:
+        """The last two features: (columns,) without their sign, and (rows,)."""
+        return np.abs(self.arcs).astype(np.float32), self.heights.astype(np.float32)
+
+    @cached_property
+    def normals(self) -> Float64:
+        """(columns, 3): the way that each column of patches faces."""
+        return self.unwrapper.cylinder.normals(self.arcs)
+
+    @cached_property
+    def gains(self) -> Float32:
+        """(columns, coefficients). They whiten the spectrum, and mirror the left half."""
+        vertical, horizontal = np.array(self.frequencies).T
+        signs = np.where((self.arcs < 0)[:, None] & (horizontal % 2 == 1), -1, 1)
+        gains: Array = signs * (vertical**2 + horizontal**2) ** (self.spectrum / 2)
+        return gains.astype(np.float32)
+
+    def patches(self, face: Unwrapped) -> Patches:
+        """The patches of a face that this patcher's unwrapper made."""
+        mean = float(face.pixels.ravel().dot(self._averaging))
+        logs = np.log(face.pixels + (self.shadow * mean + DARKEST))
+        shape = len(self.heights), len(self.arcs)
+        coefficients = self._dct.get(self._build).transform(logs).reshape(*shape, -1)
+        weights = np.empty(shape, np.float32)
+        weights[:] = np.maximum(self.normals @ face.toward, 0) ** self.obliquity
+        if face.inside is not None:
+            centres = slice(self.size // 2, None, self.step)
+            weights *= face.inside[centres, centres][: shape[0], : shape[1]]
+        features = kernels().normalize_patches(
+            coefficients, self.gains, weights, *self.places, self.softness
+        )
+        return Patches(features, weights.ravel())
+
+    def _centres(self, axis: Float64) -> Float64:
+        return np.convolve(axis, np.ones(self.size) / self.size, "valid")[:: self.step]
+
+    @cached_property
+    def _averaging(self) -> Float32:
+        """A dot product is several times quicker than `mean` on so few pixels."""
+        n = self.unwrapper.grid.rows * self.unwrapper.grid.columns
+        return np.full(n, 1 / n, np.float32)
+
+    def _build(self, active: Kernels) -> reference.PatchDct:
+        return active.PatchDct(self.size, self.step, self.frequencies)

@@ -4,29 +4,38 @@ from __future__ import annotations
 
 from functools import partial
 
+import cv2
 import numpy as np
 
 from fastface._core import Array, Float32, map_in_threads
 from fastface.faces.region import Region
 from fastface.faces.simulation import rephotographed, turned
-from fastface.faces.unwrapping import HEAD, unwrap, with_landmarks
+from fastface.faces.unwrapping import Unwrapped
 from fastface.matchers.supervector.fisher import FisherEncoder
 from fastface.matchers.supervector.metric import Metric
-from fastface.matchers.supervector.patches import Patches, patches_of
+from fastface.matchers.supervector.patches import Patcher, Patches
 
 MOST_FACES = 3000
 _COPIES, _TURNS = 3, 2  # of each face, and of each frontal one besides
 _MOST_COPIES = 6000
 _FRONTAL, _TURN = 15, (12, 40)  # degrees
 _WORLD_FACES, _WORLD_PATCHES = 600, 60_000
+_NOISE_IMAGES, _NOISE_BLURS = 32, (0.3, 4)  # in pixels of the grid
+_NOISE_MARGIN = 0.05  # of the way from the likeliest noise to the mean face
 
 
 def train(
-    regions: list[Region], owners: Array, n_components: int, n_directions: int, seed: int
-) -> tuple[FisherEncoder, Metric]:
-    """Learn from each face's region and the number of its person."""
+    patcher: Patcher,
+    regions: list[Region],
+    owners: Array,
+    n_components: int,
+    n_directions: int,
+    seed: int,
+) -> tuple[FisherEncoder, Metric, float]:
+    """The encoder, the metric and the noise limit, from each face's region and person's number."""
     rng = np.random.default_rng(seed)
-    frontal = [abs(HEAD.camera(with_landmarks(each)[1]).yaw) < _FRONTAL for each in regions]
+    cameras = [patcher.unwrapper.head.camera(patcher.unwrapper.landmarks(r)) for r in regions]
+    frontal = [abs(camera.yaw) < _FRONTAL for camera in cameras]
     copies = [
         (place, copy)
         for place in range(len(regions))
@@ -34,7 +43,7 @@ def train(
     ]
     kept = np.sort(rng.permutation(len(copies))[:_MOST_COPIES])
     examples = [(place, 0) for place in range(len(regions))] + [copies[i] for i in kept]
-    patches = partial(_patches, regions, seed)
+    patches = partial(_patches, patcher, regions, seed)
 
     # Half of the world model's faces are real, so that it suits good cameras too.
     chosen = [
@@ -44,19 +53,39 @@ def train(
     ]
     n_each = _WORLD_PATCHES // len(chosen)
     drawn = map_in_threads(lambda each: _drawn(patches(each), n_each, [seed, *each]), chosen)
-    encoder = FisherEncoder.fit(np.concatenate(drawn), n_components, seed)
-    vectors = np.array(map_in_threads(lambda each: encoder.encode(patches(each))[0], examples))
-    return encoder, Metric.fit(vectors, owners[[place for place, _ in examples]], n_directions)
+    encoder = FisherEncoder.fit(patcher, np.concatenate(drawn), n_components, seed)
+    encoded = map_in_threads(lambda each: encoder.encode(patches(each)), examples)
+    vectors, likelihoods = map(np.array, zip(*encoded, strict=True))
+    people = owners[[place for place, _ in examples]]
+    metric = Metric.fit(vectors, people, n_components, n_directions)
+    return encoder, metric, _noise_limit(encoder, likelihoods[: len(regions)], rng)
 
 
-def _patches(regions: list[Region], seed: int, example: tuple[int, int]) -> Patches:
+def _noise_limit(encoder: FisherEncoder, of_faces: Array, rng: np.random.Generator) -> float:
+    """A log-likelihood just above that of noise at any blur, and below every training face's.
+
+    It stays near the noise, because faces from other cameras are less likely than these.
+    """
+    shape, of_noise = encoder.patcher.unwrapper.grid.shape, []
+    for blur in np.geomspace(*_NOISE_BLURS, _NOISE_IMAGES):
+        noise = cv2.GaussianBlur(rng.standard_normal(shape, np.float32), (0, 0), blur)
+        pixels = np.clip(128 + 40 * noise / noise.std(), 0, 255)
+        frontal = Unwrapped(pixels, None, (0, 0, 1))
+        of_noise.append(encoder.encode(encoder.patcher.patches(frontal))[1])
+    limit = max(of_noise) + _NOISE_MARGIN * (of_faces.mean() - max(of_noise))
+    return float(min(limit, of_faces.min() - of_faces.std()))
+
+
+def _patches(
+    patcher: Patcher, regions: list[Region], seed: int, example: tuple[int, int]
+) -> Patches:
     """Those of a face's numbered copy. Copy 0 is the face itself."""
     (place, copy), rng = example, np.random.default_rng([seed, *example])
-    region = regions[place]
+    region, unwrap = regions[place], patcher.unwrapper.unwrap
     if copy > _COPIES:
         region = turned(region, rng.uniform(*_TURN) * rng.choice([-1, 1]), rng)
-    found = patches_of(unwrap(rephotographed(region, rng) if copy else region))
-    return found if found.weights.any() else patches_of(unwrap(regions[place]))
+    found = patcher.patches(unwrap(rephotographed(region, rng) if copy else region))
+    return found if found.weights.any() else patcher.patches(unwrap(regions[place]))
 
 
 def _drawn(patches: Patches, n: int, seed: list[int]) -> Float32:

@@ -1,0 +1,107 @@
+"""An object that is all settings and learnt values, and so can be stored and identified."""
+
+from __future__ import annotations
+
+import inspect
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any, ClassVar
+
+from fastface.errors import InputError
+from fastface.matchers.storage.named_files import hashes_of_files
+
+METHODS: dict[str, type[Any]] = {}
+
+
+class FrozenError(InputError, AttributeError):
+    """Something that affects scores was assigned after the model was fitted or used."""
+
+
+def is_learnt(name: str) -> bool:
+    """Is an attribute of this name a part of the model, other than a setting?"""
+    return name.endswith("_") and not name.startswith("_") and name != "site_"
+
+
+class Model(ABC):
+    """The side of a matcher that model files see.
+
+    Each constructor argument is kept in an attribute of its name, and all else that affects a
+    score in attributes that end in an underscore. Once it is fitted or has given out its id, none
+    of those can be assigned, so that one id always means the same scores.
+    """
+
+    method: ClassVar[str]
+    site_: Any = None  # what `for_site` learnt, which is no part of the id
+
+    def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.method = name or cls.__name__
+        taken = METHODS.get(cls.method)
+        if (
+            taken
+            and taken.__module__.startswith("fastface.")
+            and taken.__module__ != cls.__module__
+        ):
+            raise InputError(f"{cls.method!r} is the name of a built-in method; choose another")
+        METHODS[cls.method] = cls
+
+    @property
+    @abstractmethod
+    def is_fitted(self) -> bool:
+        """Is it ready to enrol and score?"""
+
+    @cached_property
+    @abstractmethod
+    def model_id(self) -> str:
+        """A hash of the method, its settings, the files that they name, and what it learnt."""
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """The constructor's parameters, with their defaults."""
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+        variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+        return {each.name: each.default for each in parameters if each.kind not in variadic}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        names = self.defaults()
+        if missing := [name for name in names if not hasattr(self, name)]:
+            raise InputError(
+                f"{type(self).__name__} must keep its argument {missing[0]!r} as self.{missing[0]}"
+            )
+        return {name: getattr(self, name) for name in names}
+
+    @cached_property
+    def file_hashes(self) -> dict[str, str]:
+        """The SHA-256 of each file that a setting names, as it was when first asked."""
+        return hashes_of_files(self.settings)
+
+    def __repr__(self) -> str:
+        changed = [
+            f"{name}={value!r}"
+            for name, default in self.defaults().items()
+            if repr(value := getattr(self, name, default)) != repr(default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._require_open(name)
+        super().__setattr__(name, value)
+
+    def __delattr__(self, name: str) -> None:
+        self._require_open(name)
+        super().__delattr__(name)
+
+    def _require_open(self, name: str) -> None:
+        frozen = "model_id" in vars(self) or "training_images_" in vars(self)
+        if frozen and (is_learnt(name) or name in ("site_", "model_id", *self.defaults())):
+            raise FrozenError(
+                f"cannot change {name} of a {type(self).__name__} that is fitted or in use, as its "
+                "templates would no longer suit it; make a new one"
+            )
+
+
+def learnt_values(model: Model) -> dict[str, Any]:
+    """What a model file holds of a model, besides its settings and its tuning."""
+    return {name: value for name, value in vars(model).items() if is_learnt(name)}
