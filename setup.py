@@ -108,10 +108,15 @@ def extensions():
     for build, flags in BUILDS.items():
         package = COPIES / "fastface/_core" / build
         shutil.copytree(CORE / "kernels", package, dirs_exist_ok=True)
-        for folder in (package, package.parent, package.parent.parent):
+        for folder in (package / "double", package, package.parent, package.parent.parent):
             (folder / "__init__.py").touch()
         for source in sorted(CORE.glob("kernels/*.pyx")):
             yield extension(f"fastface._core.{build}.{source.stem}", [package / source.name], flags)
+            if "from .reals cimport" in source.read_text():  # it is built in float64 too
+                for part in CORE.glob(f"kernels/{source.stem}.p*"):
+                    shutil.copy2(part, package / "double")
+                name = f"fastface._core.{build}.double.{source.stem}"
+                yield extension(name, [package / "double" / source.name], flags)
 
 
 if __name__ == "__main__":  # Cython's worker processes may import this file

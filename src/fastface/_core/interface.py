@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from functools import cached_property
 from typing import Any, Generic, TypeVar, cast
 
 from fastface._core.reference import (
@@ -13,6 +14,7 @@ from fastface._core.reference import (
     quantized,
     radial_basis,
     sequential,
+    windows,
     yunet,
 )
 
@@ -26,9 +28,8 @@ class Twin(Generic[Kernel]):
         self.reference: Any = reference
 
     def __get__(self, kernels: Kernels, owner: type) -> Kernel:
-        name, module = self.reference.__name__, self.reference.__module__.rpartition(".")[2]
-        found = getattr(importlib.import_module(f"{__package__}.{kernels.name}.{module}"), name)
-        setattr(kernels, name, found)
+        found = kernels.twin(self.reference)
+        setattr(kernels, self.reference.__name__, found)
         return cast(Kernel, found)
 
 
@@ -38,6 +39,17 @@ class Kernels:
     def __init__(self, name: str) -> None:
         self.name = name
 
+    def twin(self, reference: Kernel) -> Kernel:
+        """This implementation of any class or function in `reference/`."""
+        described: Any = reference
+        module = f"{__package__}.{self.name}.{described.__module__.rpartition('.')[2]}"
+        return cast(Kernel, getattr(importlib.import_module(module), described.__name__))
+
+    @cached_property
+    def double(self) -> Kernels:
+        """The mixture kernels in float64, which is the reference's only precision."""
+        return self if self.name == "reference" else Kernels(f"{self.name}.double")
+
     # Mixtures
     Gaussians = Twin(gaussians.Gaussians)
 
@@ -45,6 +57,7 @@ class Kernels:
     PatchDct = Twin(dct.PatchDct)
     normalize_patches = Twin(patches.normalize_patches)
     sample_surface = Twin(pixels.sample_surface)
+    sample_window = Twin(windows.sample_window)
     standardize = Twin(pixels.standardize)
 
     # Networks

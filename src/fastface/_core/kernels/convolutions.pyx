@@ -47,7 +47,9 @@ cdef inline void convolve_pixels(
     cdef int n_vectors = 4 if LANES == 4 else 2  # one panel, or two of the widest vectors
     cdef Py_ssize_t channel = 0
     while channel + n_vectors * LANES <= filters.n_outputs:
-        convolve_tile(n_pixels, n_vectors, n_rows, length, filters, x, step, row_stride, channel, out)
+        convolve_tile(
+            n_pixels, n_vectors, n_rows, length, filters, x, step, row_stride, channel, out
+        )
         channel += n_vectors * LANES
     if LANES == 16 and channel < filters.n_outputs:
         convolve_tile(n_pixels, 1, n_rows, length, filters, x, step, row_stride, channel, out)

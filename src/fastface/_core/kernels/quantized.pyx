@@ -7,8 +7,8 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from fastface._core.simd cimport (
-    LANES, MOST_LANES, REGISTERS, from_integers, lane_sum, lane_sums, largest_bits, load, load_bytes, multiply_pairs,
-    prefetch, splat, splat_bits, store, vf, to_bits, vu,
+    LANES, MOST_LANES, REGISTERS, from_integers, lane_sum, lane_sums, largest_bits, load,
+    load_bytes, multiply_pairs, prefetch, splat, splat_bits, store, vf, to_bits, vu,
 )
 from fastface._core.tasks cimport Buffer, allocate, clear, groups_of, items_per_task, require, run
 

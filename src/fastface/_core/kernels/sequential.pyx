@@ -72,7 +72,9 @@ cdef void add_values(float* out, const float* values, Py_ssize_t n, bint relu) n
         out[i] = 0 if relu and total < 0 else total
 
 
-cdef void run_step(const Step* step, const float* values, float* out, float* scratch) noexcept nogil:
+cdef void run_step(
+    const Step* step, const float* values, float* out, float* scratch,
+) noexcept nogil:
     cdef const Filters* filters = &step.filters
     if step.kind == DENSE:
         dot_vector(

@@ -1,0 +1,1 @@
+"""The mixture kernels of this build, in float64."""

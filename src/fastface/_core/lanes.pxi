@@ -1,0 +1,94 @@
+# Moving values between lanes. It is included once for each type of `real`: by `simd.pxd`, and by
+# `kernels/double/reals.pxd`.
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
+    """n, rounded up to whole vectors."""
+    return groups_of(n, LANES) * LANES
+
+
+cdef inline int lanes_left(Py_ssize_t n) noexcept nogil:
+    return <int>n if n < LANES else <int>LANES
+
+
+cdef inline vf fold(vf a, vf b) noexcept nogil:
+    """The sums of a's two halves and of b's two halves, interleaved."""
+    return zip_low(a, b) + zip_high(a, b)
+
+
+cdef inline vf lane_sums(vf* vectors) noexcept nogil:
+    """The sum of each of LANES vectors, in the lanes of one. It overwrites them."""
+    cdef int level, i
+    for level in range(1, 5):
+        for i in range(LANES >> level):
+            vectors[i] = fold(vectors[i], vectors[i + (LANES >> level)])
+    return vectors[0]
+
+
+cdef inline double lane_sum(vf v) noexcept nogil:
+    cdef real lanes[MOST_LANES]
+    if LANES == 16:
+        v = fold(v, v)
+    if LANES >= 8:
+        v = fold(v, v)
+    if LANES >= 4:
+        v = fold(v, v)
+    store(lanes, fold(v, v))
+    return lanes[0]
+
+
+cdef inline void interleave(const vf* before, vf* after) noexcept nogil:
+    cdef int i
+    for i in range(LANES // 2):
+        after[2 * i] = zip_low(before[i], before[i + LANES // 2])
+        after[2 * i + 1] = zip_high(before[i], before[i + LANES // 2])
+
+
+cdef inline void transpose_up_to(
+    int limit, const real* source, Py_ssize_t source_stride,
+    real* target, Py_ssize_t target_stride, int n_rows, int n_columns,
+) noexcept nogil:
+    cdef vf a[MOST_LANES]
+    cdef vf b[MOST_LANES]
+    cdef int i
+    for i in range(LANES):
+        a[i] = load(source + i * source_stride)
+    # log2(LANES) perfect shuffles transpose a square.
+    interleave(a, b)
+    if LANES >= 4:
+        interleave(b, a)
+    if LANES >= 8:
+        interleave(a, b)
+    if LANES == 16:
+        interleave(b, a)
+    for i in range(limit):
+        if i < n_rows:
+            store_first(
+                target + i * target_stride, b[i] if LANES == 2 or LANES == 8 else a[i], n_columns
+            )
+
+
+cdef inline void transpose(
+    const real* source, Py_ssize_t source_stride,
+    real* target, Py_ssize_t target_stride, int n_rows, int n_columns,
+) noexcept nogil:
+    """Read a LANES x LANES square, and write the (n_rows, n_columns) corner of its transpose."""
+    if n_rows == LANES:
+        transpose_up_to(LANES, source, source_stride, target, target_stride, LANES, n_columns)
+    elif LANES > 4 and n_rows <= 4:  # the compiler drops the shuffles that feed the other rows
+        transpose_up_to(4, source, source_stride, target, target_stride, n_rows, n_columns)
+    else:
+        transpose_up_to(LANES, source, source_stride, target, target_stride, n_rows, n_columns)
+
+
+cdef inline void write_rows(
+    const real* columns, Py_ssize_t stride, Py_ssize_t n_rows, Py_ssize_t n_columns, real* rows,
+) noexcept nogil:
+    """Turn padded scratch columns, `stride` apart, into a dense (n_rows, n_columns) array."""
+    cdef Py_ssize_t r, c
+    for r from 0 <= r < n_rows by LANES:
+        for c from 0 <= c < n_columns by LANES:
+            transpose(
+                columns + c * stride + r, stride, rows + r * n_columns + c, n_columns,
+                lanes_left(n_rows - r), lanes_left(n_columns - c),
+            )
