@@ -19,6 +19,9 @@ from setuptools.errors import CompileError, LinkError
 CORE = Path("src/fastface/_core")
 COPIES = Path("build/kernels")
 SHARED = "fastface._core._cython"  # Cython's memoryviews, compiled once for all the modules
+# Such as "linux-x86_64" or "win32-amd64". The variable is Python's own, for cross-builds.
+TARGET = (os.environ.get("_PYTHON_HOST_PLATFORM") or f"{sys.platform}-{platform.machine()}").lower()
+WINDOWS = TARGET.startswith("win")
 JOBS = min(os.cpu_count() or 1, 8)
 LIMITED_API = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
@@ -28,24 +31,25 @@ FLAGS += ["-fno-strict-aliasing", "-Wno-unused-function"]  # scratch memory is r
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl", "-mprefer-vector-width=512"]
 BUILDS = {"baseline": []}
-if (
-    (os.environ.get("_PYTHON_HOST_PLATFORM") or platform.machine())
-    .lower()
-    .endswith(("x86_64", "amd64"))
-):
+if TARGET.endswith(("x86_64", "amd64")):
     BUILDS |= {"avx2": AVX2, "avx512": AVX512}
 if chosen := os.environ.get("FASTFACE_BUILD"):
     if not BUILDS.keys() >= set(chosen.split(",")):
         sys.exit(f"FASTFACE_BUILD={chosen}: choose from {', '.join(BUILDS)}")
     BUILDS = {name: BUILDS[name] for name in chosen.split(",")}
 
-if sys.platform == "win32":  # MinGW's GCC does not align the stack for vectors past 16 bytes
-    FLAGS.append("-Wa,-muse-unaligned-vector-move")
-
 # The tiles rely on inlining to turn their loop counts into constants.
 MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")]
 if LIMITED_API:
     MACROS.append(("Py_LIMITED_API", "0x030B0000"))
+
+LINKING = []
+if WINDOWS:
+    FLAGS.append("-Wa,-muse-unaligned-vector-move")  # MinGW aligns the stack to 16 bytes at most
+    MACROS.append(("MS_WIN64", None))  # Python's headers define it only for MSVC
+    LINKING = ["-static", "-s"]  # Python does not look for MinGW's DLLs on the PATH
+elif sys.platform == "darwin":  # a universal Python would build each set for both processors
+    os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
 
 
 class BuildKernels(build_ext):
@@ -56,6 +60,11 @@ class BuildKernels(build_ext):
             self.compiler = self.compiler or "mingw32"
         super().finalize_options()
         self.parallel = self.parallel or JOBS
+
+    def get_libraries(self, ext):
+        if WINDOWS and LIMITED_API:  # setuptools would give MinGW one version's DLL
+            return ["python3"]
+        return super().get_libraries(ext)
 
     def copy_extensions_to_source(self):
         """Remove what an earlier build left, so that no stale kernel is ever loaded."""
@@ -96,6 +105,7 @@ def extension(name, sources, flags=()):
         include_dirs=[CORE.as_posix()],
         define_macros=MACROS,
         extra_compile_args=[*FLAGS, *flags],
+        extra_link_args=[*LINKING],
         py_limited_api=LIMITED_API,
     )
 

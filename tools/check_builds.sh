@@ -3,21 +3,28 @@
 #
 #   wheel       the wheel in dist/ runs the demo with no compiler, on each Python in $PYTHONS
 #   sources     so do installs from the sdist in dist/, and from this checkout's git URL
+#   frozen      PyInstaller freezes a program with no options about fastface
 #   oldest      the oldest declared dependencies pass the tests
 #   clang       the kernels match the reference when built by Clang,
 #   serial      ... without OpenMP,
 #   sanitizers  ... under AddressSanitizer and UBSan,
+#   wide        ... with AVX-512's 16 lanes, emulated, under the sanitizers too,
 #   nehalem     ... on an x86 processor without AVX,
-#   aarch64     ... and on 64-bit Arm.
+#   aarch64     ... on 64-bit Arm,
+#   windows     ... and cross-built by MinGW, on Windows' Python under Wine.
 #
-# On Debian x86-64 it needs uv, micromamba, clang, libomp-dev, qemu-user and gcc-aarch64-linux-gnu.
+# FASTFACE_BUILD limits a check to some instruction sets. On Debian x86-64 it needs uv, micromamba,
+# clang, libclang-rt-dev, libomp-dev, qemu-user, gcc-aarch64-linux-gnu, gcc-mingw-w64-x86-64-posix
+# and wine.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 PYTEST=(-m pytest -q -p no:cacheprovider)
-KERNEL_TESTS=("$root/tests/_core/test_kernels.py" "$root/tests/mixture/test_model.py")
+KERNEL_TESTS=("$root/tests/_core" --ignore "$root/tests/_core/test_dispatch.py"
+    --ignore "$root/tests/_core/test_threads.py")  # these two start other processes
+SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all"
 
 # A clean copy, so that no object file of another build is used.
 fresh_source() {
@@ -39,6 +46,15 @@ sources() {
     fresh_venv && install "$root"/dist/*.tar.gz && demo
     fresh_venv && install "git+file://$root" && demo
 }
+frozen() {
+    fresh_venv && install "$root"/dist/*.whl pyinstaller
+    echo 'from fastface.cli import main; main()' >program.py
+    venv/bin/pyinstaller --log-level ERROR program.py
+    rm -rf venv
+    dist/program/program info
+    dist/program/program bench --seconds 0 -k score
+    dist/program/program demo | sed -n 1p
+}
 oldest() {
     fresh_source && fresh_venv
     install --resolution lowest-direct --all-extras -r source/pyproject.toml
@@ -48,21 +64,29 @@ oldest() {
 }
 clang() {
     CC=clang FASTFACE_OPENMP=1 install_source
-    venv/bin/python "${PYTEST[@]}" "$root/tests/_core" "$root/tests/mixture/test_model.py"
+    venv/bin/python "${PYTEST[@]}" "$root/tests/_core"
 }
 serial() {
     FASTFACE_OPENMP=0 install_source
     venv/bin/fastface info | grep 'openmp: False'
-    venv/bin/python "${PYTEST[@]}" "$root/tests/_core" "$root/tests/mixture/test_model.py"
+    venv/bin/python "${PYTEST[@]}" "$root/tests/_core"
+}
+test_sanitized() {
+    LD_PRELOAD=$1 ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
+        venv/bin/python "${PYTEST[@]}" --capture=sys "${KERNEL_TESTS[@]}"
 }
 sanitizers() {
-    flags="-fsanitize=address,undefined -fno-sanitize-recover=all"
-    CFLAGS="$flags" LDFLAGS="$flags" install_source
-    LD_PRELOAD="$(gcc -print-file-name=libasan.so)" ASAN_OPTIONS=detect_leaks=0 \
-        PYTHONMALLOC=malloc venv/bin/python "${PYTEST[@]}" --capture=sys "${KERNEL_TESTS[@]}"
+    CFLAGS=$SANITIZE LDFLAGS=$SANITIZE install_source
+    test_sanitized "$(gcc -print-file-name=libasan.so)"
+}
+wide() {
+    runtime=$(command clang -print-file-name=libclang_rt.asan-x86_64.so)
+    CC=clang CFLAGS="$SANITIZE -Wno-psabi -include $root/tools/emulated_avx512.h" \
+        LDFLAGS="$SANITIZE -shared-libasan" FASTFACE_BUILD=avx2 install_source
+    test_sanitized "$runtime"
 }
 nehalem() {
-    install_source
+    FASTFACE_BUILD=baseline,avx2 install_source
     emulated=(env -u OPENBLAS_CORETYPE qemu-x86_64 -cpu Nehalem venv/bin/python)
     "${emulated[@]}" -m fastface info | grep '^available_kernels: baseline, reference'
     "${emulated[@]}" "${PYTEST[@]}" "${KERNEL_TESTS[@]}"
@@ -71,7 +95,8 @@ aarch64() {
     micromamba create --quiet --yes --prefix "$scratch/arm" --platform linux-aarch64 \
         --channel conda-forge python=3.11 >/dev/null
     fresh_source && fresh_venv
-    CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" FASTFACE_OPENMP=1 \
+    FASTFACE_BUILD=baseline \
+        CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" FASTFACE_OPENMP=1 \
         CFLAGS="-I$scratch/arm/include/python3.11" _PYTHON_HOST_PLATFORM=linux-aarch64 \
         uv build --quiet --python venv --wheel --out-dir built source
     install --target arm/lib/python3.11/site-packages --python-version 3.11 \
@@ -80,8 +105,29 @@ aarch64() {
     "${emulated[@]}" -c 'import platform, fastface; print(platform.machine(), fastface.info())'
     "${emulated[@]}" "${PYTEST[@]}" "${KERNEL_TESTS[@]}"
 }
+windows() {
+    # A later Python than the limited API's shows that the modules are tied to no one version.
+    micromamba create --quiet --yes --prefix "$scratch/win" --platform win-64 \
+        --channel conda-forge python=3.12 >/dev/null
+    fresh_source && fresh_venv
+    mingw=x86_64-w64-mingw32
+    CC=$mingw-gcc LDSHARED="$mingw-gcc -shared" LDFLAGS="-L$scratch/win/libs" FASTFACE_OPENMP=1 \
+        CFLAGS="-I$scratch/win/include" _PYTHON_HOST_PLATFORM=win-amd64 \
+        uv build --quiet --python venv --wheel --out-dir built source
+    install --target win/Lib/site-packages --python-version 3.12 \
+        --python-platform x86_64-pc-windows-msvc built/*.whl pytest hypothesis
+    find win/Lib/site-packages/fastface -name '*.abi3.so' | while read -r module; do
+        mv "$module" "${module%.abi3.so}.pyd"
+        $mingw-objdump -p "${module%.abi3.so}.pyd" | sed -n 's/.*DLL Name: //p'
+    done | sort -u | diff - <(printf '%s\n' KERNEL32.dll msvcrt.dll python3.dll | sort)
+    # Wine's own C runtime lacks functions that NumPy calls.
+    export WINEPREFIX="$scratch/wine" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b"
+    wine win/python.exe -m fastface info </dev/null 2>&1 | cat
+    wine win/python.exe "${PYTEST[@]}" "${KERNEL_TESTS[@]}" </dev/null 2>&1 | cat
+}
 
-[[ $# -gt 0 ]] || set -- wheel sources oldest clang serial sanitizers nehalem aarch64
+[[ $# -gt 0 ]] ||
+    set -- wheel sources frozen oldest clang serial sanitizers wide nehalem aarch64 windows
 for check in "$@"; do
     echo "== $check"
     "$check"

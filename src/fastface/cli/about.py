@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+from importlib import metadata
+
 import click
 
 import fastface as ff
 from fastface.cli import options
 from fastface.cli.printing import progress_bars, show
+
+# Each writes the same `cv2` folder, so the one installed last overwrites the others.
+_OPENCV_PACKAGES = (
+    "opencv-contrib-python",
+    "opencv-python",
+    "opencv-contrib-python-headless",
+    "opencv-python-headless",
+)
 
 
 @click.command("demo")
@@ -28,8 +38,10 @@ def demo_command(as_json: bool) -> None:
 @click.command("info")
 @options.json_output
 def info_command(as_json: bool) -> None:
-    """Show the version, the kernels and the threads."""
+    """Show the version, the kernels, the threads, and any clash of OpenCV packages."""
     facts = {"version": ff.__version__, **ff.info()}
+    if clash := _opencv_clash():
+        facts["warning"] = clash
     lines = [
         f"{name}: {', '.join(value) if isinstance(value, list) else value}"
         for name, value in facts.items()
@@ -37,12 +49,22 @@ def info_command(as_json: bool) -> None:
     show("\n".join(lines), facts, as_json)
 
 
+def _opencv_clash() -> str | None:
+    installed = [name for name in _OPENCV_PACKAGES if any(metadata.distributions(name=name))]
+    if len(installed) < 2:
+        return None
+    return (
+        f"{' and '.join(installed)} overwrite each other's cv2, which can take away cv2.imshow. "
+        f"To repair it: pip uninstall -y {' '.join(installed)} && pip install {installed[0]}"
+    )
+
+
 @click.command("bench")
 @click.option("-k", "word", default="", metavar="WORD", help="Only the jobs whose name has this.")
 @click.option("--seconds", default=0.2, show_default=True, help="How long to time each job for.")
 @options.json_output
 def bench_command(word: str, seconds: float, as_json: bool) -> None:
-    """Time the compiled kernels beside their NumPy reference."""
+    """Time the compiled kernels beside their NumPy reference, and compare their results."""
     from fastface.evaluation.timing import against_reference, timing_table
 
     with progress_bars() as progress:
