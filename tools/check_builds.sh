@@ -17,6 +17,7 @@
 # clang, libclang-rt-dev, libomp-dev, qemu-user, gcc-aarch64-linux-gnu, gcc-mingw-w64-x86-64-posix
 # and wine.
 set -euo pipefail
+unset PYTHONPATH  # each check tests what it has installed
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

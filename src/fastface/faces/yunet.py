@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections import defaultdict
 
 import numpy as np
 
 from fastface._core import Array, Float32, PerKernels
 from fastface._core.layers import Convolution, Depthwise
+from fastface._core.protobuf import fields
 from fastface._core.reference.yunet import Pyramid
 from fastface.errors import DetectorError
 
 # Of the convolutions' weights and biases, in the graph's order. The rest of the file is not used,
 # so a copy with another input size serves as well.
 _WEIGHTS_SHA256 = "8d7aad4a3a8d576f27cbd98c662832a3adb2ece5f78ba91f18ef575c6b7ed6d6"
-_MOST_FIELDS = 2000  # in one message; YuNet's graph has about 250
 
 # Field numbers in onnx.proto.
 _MODEL_GRAPH = 7
@@ -85,44 +84,14 @@ def _unit(arrays: list[Float32], relu: bool) -> tuple[Convolution, Depthwise]:
 
 
 def _convolution_tensors(data: bytes) -> list[memoryview]:
-    graph = _fields(_fields(memoryview(data))[_MODEL_GRAPH][0])
+    graph = fields(fields(memoryview(data))[_MODEL_GRAPH][0])
     tensors = {
         bytes(tensor[_TENSOR_NAME][0]): tensor[_TENSOR_RAW_DATA]
-        for tensor in map(_fields, graph[_GRAPH_INITIALIZER])
+        for tensor in map(fields, graph[_GRAPH_INITIALIZER])
     }
     return [
         tensors[bytes(name)][0]
-        for node in map(_fields, graph[_GRAPH_NODE])
+        for node in map(fields, graph[_GRAPH_NODE])
         if node[_NODE_OP_TYPE] == [b"Conv"]
         for name in node[_NODE_INPUT][1:3]
     ]
-
-
-def _fields(message: memoryview) -> dict[int, list[memoryview]]:
-    """The strings and messages within a Protocol Buffers message, by field number."""
-    fields = defaultdict(list)
-    at = 0
-    for _ in range(_MOST_FIELDS):
-        if at == len(message):
-            return fields
-        key, at = _varint(message, at)
-        number, wire_type = divmod(key, 8)
-        if wire_type == 0:
-            at = _varint(message, at)[1]
-        elif wire_type == 2:
-            length, at = _varint(message, at)
-            fields[number].append(message[at : at + length])
-            at += length
-        else:
-            at += {1: 8, 5: 4}[wire_type]
-    raise ValueError("too many fields")
-
-
-def _varint(message: memoryview, at: int) -> tuple[int, int]:
-    """A number of seven bits a byte, and where it ends."""
-    value = 0
-    for place in range(10):
-        value |= (message[at + place] & 127) << 7 * place
-        if message[at + place] < 128:
-            return value, at + place + 1
-    raise ValueError("a number is too long")
