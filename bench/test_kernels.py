@@ -1,8 +1,10 @@
 """The jobs of `fastface bench` on every instruction set, beside the reference and the peers."""
 
 import copy
+import os
 from functools import partial
 
+import cv2
 import numpy as np
 import peers
 import pytest
@@ -10,9 +12,11 @@ from sklearn.mixture import GaussianMixture
 from sklearn.svm import SVC
 
 import fastface as ff
-from fastface.evaluation.jobs import JOBS, mixture_and_samples, score_matrix, whole_fit
+from fastface._core.quantized import Quantized
+from fastface.evaluation.jobs import JOBS, int8_search, mixture_and_samples, score_matrix, whole_fit
 
 LARGE = {
+    "int8 search 1000000x128": partial(int8_search, 1_000_000, 128),
     "fit 200000x35x32": partial(whole_fit, 200_000, 35, 32),
     "concatenated score_matrix 500x500": partial(score_matrix, "concatenated", 500, 500),
 }
@@ -46,6 +50,24 @@ def numpy_enroll(matcher, face):
     return lambda: peers.numpy_adapt(matcher.world_, peers.numpy_dct(matcher.crop(face)), 1)
 
 
+def blas_search(rows, vectors):
+    return partial(np.dot, Quantized(rows).restored(), vectors[0])
+
+
+def opencv_window(frame, matrix, height, width):
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    cv2.setNumThreads(1)
+    return lambda: cv2.cvtColor(
+        cv2.warpAffine(frame, matrix, (width, height), flags=flags), cv2.COLOR_RGB2GRAY
+    )
+
+
+def onnx_detector(window):
+    if not os.environ.get("FASTFACE_DETECTOR"):
+        pytest.skip("FASTFACE_DETECTOR does not name the detector's model")
+    return peers.onnx_yunet(*window.shape[::-1])
+
+
 def dlib_descriptor(*_):
     if peers.dlib_network() is None:
         pytest.skip("FASTFACE_DLIB_MODELS does not name the folder of dlib's network")
@@ -76,6 +98,9 @@ PEERS = {
     },
     "fit": {"scikit-learn": sklearn_fit},
     "SVM": {"scikit-learn": sklearn_svm},
+    "turned window": {"OpenCV": opencv_window},
+    "detector network": {"ONNX Runtime": onnx_detector},
+    "int8 search": {"float32 BLAS": blas_search},
     "free-parts enroll": {"NumPy": numpy_enroll},
     "free-parts score, cropped": {"NumPy": lambda m, one, face: numpy_matrix(m, [one], [face])},
     "concatenated": {"NumPy": lambda m, templates, faces: numpy_matrix(m, templates, faces[:4])},

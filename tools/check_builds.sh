@@ -121,7 +121,8 @@ windows() {
         mv "$module" "${module%.abi3.so}.pyd"
         $mingw-objdump -p "${module%.abi3.so}.pyd" | sed -n 's/.*DLL Name: //p'
     done | sort -u | diff - <(printf '%s\n' KERNEL32.dll msvcrt.dll python3.dll | sort)
-    # Wine's own C runtime lacks functions that NumPy calls.
+    # Wine lacks functions that Python's WMI module calls, and its C runtime some that NumPy does.
+    rm win/DLLs/_wmi.pyd
     export WINEPREFIX="$scratch/wine" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b"
     wine win/python.exe -m fastface info </dev/null 2>&1 | cat
     wine win/python.exe "${PYTEST[@]}" "${KERNEL_TESTS[@]}" </dev/null 2>&1 | cat

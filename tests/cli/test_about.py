@@ -1,5 +1,9 @@
 import json
 
+import pytest
+
+import fastface as ff
+
 
 def install(folder, name):
     record = folder / f"{name.replace('-', '_')}-4.12.0.dist-info"
@@ -15,3 +19,10 @@ def test_info_names_opencv_packages_that_clash(cli, tmp_path, monkeypatch):
     assert warning.startswith("opencv-python and opencv-python-headless overwrite")
     assert warning.endswith("pip install opencv-python")
     assert warning in cli("info")[1]
+
+
+@pytest.mark.parametrize("word", ["detector network", "statistics", "free-parts enroll"])
+def test_bench_shows_how_far_the_kernels_are_from_the_reference(cli, build, word):
+    with ff.use_kernels(build):
+        (job,) = json.loads(cli("bench", "-k", word, "--seconds", 0, "--json")[1])["jobs"]
+    assert 0 < job["difference"] < 1e-3

@@ -1,4 +1,4 @@
-"""The jobs that `fastface bench` and the benchmarks time, each through the public interface."""
+"""The jobs that `fastface bench` and the benchmarks time."""
 
 from __future__ import annotations
 
@@ -6,11 +6,15 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from fastface._core import Float32
+from fastface._core import Array, Float32, PerKernels, kernels
+from fastface._core.layers import Convolution, Depthwise
+from fastface._core.quantized import Quantized
 from fastface.datasets.synthetic import render_head, synthetic_faces
 from fastface.faces import Face, FaceSet, dct_features
 from fastface.matchers import FreeParts, Matcher, Supervector
@@ -20,10 +24,14 @@ from fastface.mixture import Mixture
 
 @dataclass(frozen=True)
 class Job:
-    """A call and its arguments, which a peer can be given too."""
+    """A call and its arguments, which a peer can be given too.
+
+    `numbers` turns its result into the values that are compared with the reference's.
+    """
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
+    numbers: Callable[[Any], Any] = np.asarray
 
     def __call__(self) -> Any:
         """Do the job once."""
@@ -63,7 +71,8 @@ def _dct(height: int, width: int, *settings: int) -> Job:
 
 
 def _on_mixture(method: str, *shape: int) -> Job:
-    return Job(getattr(Mixture, method), mixture_and_samples(*shape))
+    parts = {"statistics": attrgetter("first", "second"), "adapt": attrgetter("means", "variances")}
+    return Job(getattr(Mixture, method), mixture_and_samples(*shape), parts.get(method, np.asarray))
 
 
 def _em(start: Mixture | None, X: Float32, k: int, max_iter: int) -> Any:
@@ -78,12 +87,12 @@ def _em(start: Mixture | None, X: Float32, k: int, max_iter: int) -> Any:
 
 
 def _em_iteration(n: int, dims: int, k: int) -> Job:
-    return Job(_em, (*mixture_and_samples(n, dims, k), k, 1))
+    return Job(_em, (*mixture_and_samples(n, dims, k), k, 1), attrgetter("means_"))
 
 
 def whole_fit(n: int, dims: int, k: int) -> Job:
     """Initialisation, then EM until it converges."""
-    return Job(_em, (None, mixture_and_samples(n, dims, k)[1], k, 100))
+    return Job(_em, (None, mixture_and_samples(n, dims, k)[1], k, 100), attrgetter("lower_bound_"))
 
 
 def _crop() -> Face:
@@ -105,7 +114,8 @@ def _score_array(method: str) -> Job:
 
 
 def _enroll(method: str) -> Job:
-    return Job(Matcher.enroll, (fitted(method), heads()[0]))
+    matcher = fitted(method)
+    return Job(Matcher.enroll, (matcher, heads()[0]), lambda made: matcher.score(made, heads()[1]))
 
 
 def score_matrix(method: str, n_templates: int, n_probes: int) -> Job:
@@ -124,6 +134,47 @@ def _svm(n_support: int, n_pairs: int) -> Job:
     return Job(FusionSvm.decide, (svm, rng.normal(size=(n_pairs, 4))))
 
 
+def _random_filters(*shape: int) -> tuple[Float32, Float32]:
+    """Weights and biases that keep a map's values near their size. No file is needed for timing."""
+    rng = np.random.default_rng(shape)
+    weights = rng.normal(0, np.prod(shape[1:]) ** -0.5, shape)
+    return weights.astype(np.float32), rng.normal(0, 0.1, shape[0]).astype(np.float32)
+
+
+def _detector_network(side: int) -> Job:
+    weights, bias = _random_filters(16, 1, 3, 3)
+    stem = Convolution(weights / 128, bias, stride=2, relu=True)
+    channels = [16, 16, 16, 32, 32, *[64] * 10]
+    units = [
+        (
+            Convolution(*_random_filters(n, n_inputs, 1, 1)),
+            Depthwise(*_random_filters(n, 3, 3), relu=(n_inputs, n) != (64, 16)),
+        )
+        for n_inputs, n in [*pairwise(channels), *[(64, 16)] * 3]
+    ]
+    network: PerKernels[Any] = PerKernels()
+
+    def detect(window: Array) -> Any:
+        return network.get(lambda active: active.Pyramid(stem, units)).detect(window, 0)
+
+    window = np.random.default_rng(0).integers(0, 256, (side, side), np.uint8)
+    return Job(detect, (window,), partial(np.sort, axis=0))  # the cells come in any order
+
+
+def _window(side: int) -> Job:
+    frame = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8)
+    matrix = np.array([[1.9, -0.4, 200], [0.4, 1.9, 100]])
+    return Job(lambda *given: kernels().sample_window(*given), (frame, matrix, side, side))
+
+
+def int8_search(n: int, dims: int) -> Job:
+    """One vector against so many quantised ones."""
+    rng = np.random.default_rng(0)
+    rows = Quantized.from_parts(rng.integers(-127, 128, (n, dims), np.int8), 0.01).rows
+    vectors = rng.standard_normal((1, dims), np.float32)
+    return Job(lambda *given: kernels().quantized_dot(*given), (rows, vectors))
+
+
 # Sizes read rows × dimensions × components. Each job's input is made when it is asked for.
 JOBS: dict[str, Callable[[], Job]] = {
     "dct_features 115x98": partial(_dct, 115, 98, 16, 4, 35),
@@ -138,6 +189,9 @@ JOBS: dict[str, Callable[[], Job]] = {
     "EM iteration 200000x35x32": partial(_em_iteration, 200_000, 35, 32),
     "fit 2000x4x3": partial(whole_fit, 2000, 4, 3),
     "SVM 3900 vectors, 2000 pairs": partial(_svm, 3900, 2000),
+    "turned window 96x96": partial(_window, 96),
+    "detector network 96x96": partial(_detector_network, 96),
+    "int8 search 100000x128": partial(int8_search, 100_000, 128),
     "free-parts enroll": partial(_enroll, "free-parts"),
     "free-parts score, cropped": _score_crop,
     "free-parts score, 450x450": partial(_score_array, "free-parts"),

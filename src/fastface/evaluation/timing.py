@@ -1,7 +1,8 @@
-"""Time the compiled kernels beside their NumPy reference."""
+"""Time the compiled kernels beside their NumPy reference, and compare their results."""
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from time import perf_counter
@@ -9,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from fastface._core import checks, info, use_kernels
+from fastface._core import Float64, checks, info, use_kernels
 from fastface.errors import InputError
-from fastface.evaluation.jobs import JOBS
+from fastface.evaluation.jobs import JOBS, Job
 from fastface.evaluation.tables import Table
 from fastface.matchers.interface.batches import Progress
 
@@ -20,12 +21,16 @@ _CALLS_FOR_P99 = 100
 
 @dataclass(frozen=True)
 class Timing:
-    """One job's seconds. `p99` is None if there were too few calls to tell."""
+    """One job's seconds. `p99` is None if there were too few calls to tell.
+
+    `difference` is the result's largest from the reference's, over the reference's largest value.
+    """
 
     job: str
     median: float
     p99: float | None
     reference: float
+    difference: float
 
     def to_dict(self) -> dict[str, Any]:
         """The times, and the reference's over ours."""
@@ -57,22 +62,33 @@ def against_reference(word: str, seconds: float, progress: Progress | None) -> l
             progress("timing", done, len(names))
         job = JOBS[name]()
         job()  # imports and caches
-        median, p99 = measure(job, seconds)
+        median, p99, got = _time_job(job, seconds)
         with use_kernels("reference"):
-            timings.append(Timing(name, median, p99, measure(job, seconds)[0]))
+            reference, _, wanted = _time_job(job, seconds)
+        difference = float(np.abs(got - wanted).max() / np.abs(wanted).max())
+        timings.append(Timing(name, median, p99, reference, difference))
     return timings
 
 
+def _time_job(job: Job, seconds: float) -> tuple[float, float | None, Float64]:
+    """`measure`'s times, and the numbers of the last result."""
+    last: deque[Any] = deque(maxlen=1)
+    median, p99 = measure(lambda: last.append(job()), seconds)
+    return median, p99, np.asarray(job.numbers(last[0]), np.float64)
+
+
 def timing_table(timings: Sequence[Timing]) -> Table:
-    """Times in microseconds, and the ratios."""
+    """Times in microseconds, their ratios, and the largest differences."""
     rows = [
         [
             each.job,
             *(f"{1e6 * time:,.1f}" if time else "-" for time in (each.median, each.p99)),
             f"{1e6 * each.reference:,.0f}",
             f"{each.reference / each.median:.1f}×",
+            f"{each.difference:.0e}" if each.difference else "0",
         ]
         for each in timings
     ]
     title = "Microseconds; kernels: {kernels}; threads: {threads}".format(**info())
-    return Table(title, ["job", "median", "99th percentile", "float64 reference", "ratio"], rows)
+    header = ["job", "median", "99th percentile", "float64 reference", "ratio", "relative error"]
+    return Table(title, header, rows)
