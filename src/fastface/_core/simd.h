@@ -79,23 +79,6 @@ OP vf max_unless_negative(vf a, vf b) { return vmax(a, b); }
 OP vf from_integers(vu v) { return __builtin_convertvector((vi)v, vf); }
 OP vu to_integers(vf v) { return (vu)__builtin_convertvector(v, vi); }
 
-/* Read eight bytes at each signed offset. words[0] gets the first four, and words[1] the four that
- * start `gap` <= 4 bytes on. Plain loads beat the gather instructions on most processors. */
-OP void gather_words(const unsigned char *base, vu offsets, int gap, vu *words) {
-    typedef uint64_t pairs __attribute__((vector_size(4 * LANES)));
-    pairs even = {0}, odd = {0};
-    volatile union { vi all; int32_t each[LANES]; } at = {(vi)offsets}; /* loads beat extracts */
-    for (int i = 0; i < LANES / 2; i++) {
-        uint64_t a, b;
-        memcpy(&a, base + at.each[2 * i], 8);
-        memcpy(&b, base + at.each[2 * i + 1], 8);
-        even[i] = a;
-        odd[i] = b;
-    }
-    words[0] = (vu)((even & 0xffffffff) | odd << 32);
-    words[1] = (vu)((even >> 8 * gap & 0xffffffff) | odd >> 8 * gap << 32);
-}
-
 /* load_bytes: 2 * LANES signed bytes, widened to 16 bits.
  * multiply_pairs: products of signed 16-bit values, with neighbours added into 32 bits. */
 #if defined(__AVX512F__)

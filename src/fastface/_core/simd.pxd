@@ -34,7 +34,6 @@ cdef extern from "simd.h" nogil:
     vu multiply_pairs(vu a, vu b)
     vf from_integers(vu v)
     vu to_integers(vf v)
-    void gather_words(const unsigned char* base, vu offsets, int gap, vu* words)
     uint64_t lanes_at_least(vf a, vf b)
     vf fraction(vf x)
     vf scale_by_whole(vf v, vf x, vf f)

@@ -3,11 +3,12 @@
 # Only the pixels under a sample are read, so the cost follows the window's size alone.
 
 from libc.math cimport floorf
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memcpy
 
 from fastface._core.simd cimport (
-    LANES, MOST_LANES, from_integers, gather_words, lanes_at_least, load, multiply_pairs,
-    splat, splat_bits, store, to_integers, vf, vmin, vu,
+    LANES, MOST_LANES, from_bits, from_integers, lanes_at_least, load, multiply_pairs, splat,
+    splat_bits, store, to_bits, to_integers, vf, vmin, vu,
 )
 from fastface._core.tasks cimport require
 
@@ -31,7 +32,14 @@ cdef struct Frame:
     Py_ssize_t channel_stride  # not negative; 0 for grey
     uint32_t weights[3]
     double matrix[2][3]
-    float last_wide_x  # up to here, eight bytes of a row hold a pixel and the next; -1 if never
+    float last_wide_x  # up to here, a pixel and the next can each be read as a word; -1 if never
+
+
+cdef struct Points:
+    float xs[RUN]
+    float ys[RUN]
+    int32_t offsets[RUN]   # of the pixel above and to the left
+    float corners[4][RUN]  # the word at each of the four pixels around
 
 
 cdef inline float grey_at(const Frame* frame, Py_ssize_t x, Py_ssize_t y) noexcept nogil:
@@ -44,77 +52,86 @@ cdef inline float grey_at(const Frame* frame, Py_ssize_t x, Py_ssize_t y) noexce
     )
 
 
-cdef void sample_singly(const Frame* frame, float* xs, const float* ys) noexcept nogil:
-    """Replace each x with its sample: for the image's edges, and for unusual strides."""
-    cdef float across, down, upper, lower
-    cdef Py_ssize_t i, x, y
-    for i in range(LANES):
-        if not (-1 < xs[i] < frame.width and -1 < ys[i] < frame.height):
-            xs[i] = 0
-            continue
-        x, y = <Py_ssize_t>floorf(xs[i]), <Py_ssize_t>floorf(ys[i])
-        across, down = xs[i] - x, ys[i] - y
-        upper = grey_at(frame, x, y) * (1 - across) + grey_at(frame, x + 1, y) * across
-        lower = grey_at(frame, x, y + 1) * (1 - across) + grey_at(frame, x + 1, y + 1) * across
-        xs[i] = upper + (lower - upper) * down
+cdef float sample_point(const Frame* frame, float x, float y) noexcept nogil:
+    """For the image's edges, and for unusual strides."""
+    if not (-1 < x < frame.width and -1 < y < frame.height):
+        return 0
+    cdef Py_ssize_t left = <Py_ssize_t>floorf(x), top = <Py_ssize_t>floorf(y)
+    cdef float upper = grey_at(frame, left, top), lower = grey_at(frame, left, top + 1)
+    upper += (grey_at(frame, left + 1, top) - upper) * (x - left)
+    lower += (grey_at(frame, left + 1, top + 1) - lower) * (x - left)
+    return upper + (lower - upper) * (y - top)
 
 
-cdef inline vf grey_of(bint colour, const Frame* frame, vu words) noexcept nogil:
-    """The brightness of the pixel in the low bytes of each lane."""
-    if not colour:
-        return from_integers((words & splat_bits(0xff)) << 14)
+cdef inline vf grey_of(const Frame* frame, const float* words) noexcept nogil:
+    """The brightness of the pixel in the low bytes of each word."""
+    cdef vu bits = to_bits(load(words))
+    if not frame.channel_stride:
+        return from_integers((bits & splat_bits(0xff)) * splat_bits(WHITE))
     return from_integers(
         multiply_pairs(
-            words & splat_bits(0xff00ff), splat_bits(frame.weights[0] | frame.weights[2] << 16)
+            bits & splat_bits(0xff00ff), splat_bits(frame.weights[0] | frame.weights[2] << 16)
         )
-        + multiply_pairs((words >> 8) & splat_bits(0xff), splat_bits(frame.weights[1]))
+        + multiply_pairs((bits >> 8) & splat_bits(0xff), splat_bits(frame.weights[1]))
     )
 
 
-cdef inline vf sample_vector(bint colour, const Frame* frame, vf x, vf y) noexcept nogil:
-    cdef float xs[MOST_LANES]
-    cdef float ys[MOST_LANES]
-    cdef vu words[2]
-    cdef vf rows[2]
-    cdef vf left
-    cdef vf margin = vmin(
-        vmin(x, splat(frame.last_wide_x) - x), vmin(y, splat(frame.height - 2) - y)
-    )
-    if lanes_at_least(margin, splat(0)) != (<uint64_t>1 << LANES) - 1:
-        store(xs, x)
-        store(ys, y)
-        sample_singly(frame, xs, ys)
-        return load(xs)
-    cdef vu column = to_integers(x), row = to_integers(y)
-    cdef vu offsets = (
-        row * splat_bits(<uint32_t>frame.row_stride)
-        + column * splat_bits(<uint32_t>frame.pixel_stride)
-    )
-    cdef int i
-    for i in range(2):
-        gather_words(frame.pixels + i * frame.row_stride, offsets, frame.pixel_stride, words)
-        left = grey_of(colour, frame, words[0])
-        rows[i] = left + (grey_of(colour, frame, words[1]) - left) * (x - from_integers(column))
-    return rows[0] + (rows[1] - rows[0]) * (y - from_integers(row))
-
-
-cdef inline void sample_run(
-    bint colour, const Frame* shared, double x, double y, Py_ssize_t n, float* sums,
+cdef inline void read_corners(
+    const Frame* frame, Points* points, Py_ssize_t start, Py_ssize_t stop,
 ) noexcept nogil:
-    """Add a sample to each of n sums, from the window's (x, y) rightwards."""
+    cdef const unsigned char* pixel
+    cdef Py_ssize_t i, corner
+    for i in range(start, stop):
+        pixel = frame.pixels + points.offsets[i]
+        for corner in range(4):
+            memcpy(
+                &points.corners[corner][i],
+                pixel + corner // 2 * frame.row_stride + corner % 2 * frame.pixel_stride, 4,
+            )
+
+
+cdef inline vf interpolate(const Frame* frame, const Points* points, Py_ssize_t i) noexcept nogil:
+    cdef vf x = load(points.xs + i), y = load(points.ys + i)
+    cdef vf across = x - from_integers(to_integers(x)), down = y - from_integers(to_integers(y))
+    cdef vf upper = grey_of(frame, points.corners[0] + i)
+    cdef vf lower = grey_of(frame, points.corners[2] + i)
+    upper += (grey_of(frame, points.corners[1] + i) - upper) * across
+    lower += (grey_of(frame, points.corners[3] + i) - lower) * across
+    return upper + (lower - upper) * down
+
+
+cdef void sample_run(
+    const Frame* shared, double left, double top, Py_ssize_t n, float* sums,
+) noexcept nogil:
+    """Add a sample to each of n sums, from the window's (left, top) rightwards.
+
+    Placing, reading and interpolating are separate loops, since together they wait on each other.
+    """
     cdef Frame frame = shared[0]  # a copy that no store can alias
-    cdef vf starts[2]
-    cdef vf steps[2]
-    cdef vf places = load(LANE_NUMBERS)
-    cdef Py_ssize_t i
-    for i in range(2):
-        starts[i] = splat(frame.matrix[i][0] * x + frame.matrix[i][1] * y + frame.matrix[i][2])
-        steps[i] = splat(frame.matrix[i][0])
+    cdef Points points
+    cdef float x0 = frame.matrix[0][0] * left + frame.matrix[0][1] * top + frame.matrix[0][2]
+    cdef float y0 = frame.matrix[1][0] * left + frame.matrix[1][1] * top + frame.matrix[1][2]
+    cdef vf x, y, margin, places = load(LANE_NUMBERS)
+    cdef Py_ssize_t i, j, start = n, stop = 0  # a line crosses the image's interior once at most
     for i from 0 <= i < n by LANES:
-        store(sums + i, load(sums + i) + sample_vector(
-            colour, &frame, starts[0] + steps[0] * places, starts[1] + steps[1] * places
-        ))
+        x = splat(x0) + splat(frame.matrix[0][0]) * places
+        y = splat(y0) + splat(frame.matrix[1][0]) * places
         places += splat(LANES)
+        store(points.xs + i, x)
+        store(points.ys + i, y)
+        margin = vmin(vmin(x, splat(frame.last_wide_x) - x), vmin(y, splat(frame.height - 2) - y))
+        if lanes_at_least(margin, splat(0)) == (1 << LANES) - 1:
+            start, stop = min(start, i), i + LANES
+            store(<float*>points.offsets + i, from_bits(
+                to_integers(y) * splat_bits(<uint32_t>frame.row_stride)
+                + to_integers(x) * splat_bits(<uint32_t>frame.pixel_stride)
+            ))
+        else:
+            for j in range(i, i + LANES):
+                sums[j] += sample_point(shared, points.xs[j], points.ys[j])
+    read_corners(&frame, &points, start, stop)
+    for i from start <= i < stop by LANES:
+        store(sums + i, load(sums + i) + interpolate(&frame, &points, i))
 
 
 cdef void sample_row(
@@ -130,10 +147,7 @@ cdef void sample_row(
             sums[i] = 0
         for i in range(samples * samples):
             across, down = (i % samples + 0.5) / samples - 0.5, (i // samples + 0.5) / samples - 0.5
-            if frame.channel_stride:
-                sample_run(True, frame, x + across, y + down, n, sums)
-            else:
-                sample_run(False, frame, x + across, y + down, n, sums)
+            sample_run(frame, x + across, y + down, n, sums)
         for i in range(n):
             out[x + i] = <unsigned char><int>(sums[i] * scale + <float>0.5)
 
@@ -159,8 +173,8 @@ cdef Frame view_frame(const unsigned char[:, :, :] image, const double[:, :] mat
         frame.weights[i] = GREY_WEIGHTS[2 - i if bgr else i]
     frame.last_wide_x = -1
     n_bytes = frame.height * abs(frame.row_stride) + frame.width * frame.pixel_stride
-    if frame.channel_stride <= 1 and 0 < frame.pixel_stride <= 4 and n_bytes < <Py_ssize_t>1 << 31:
-        frame.last_wide_x = frame.width - 2 - (6 - 2 * frame.channel_stride) // frame.pixel_stride
+    if frame.channel_stride <= 1 and frame.pixel_stride and n_bytes < <Py_ssize_t>1 << 31:
+        frame.last_wide_x = frame.width - 3 - (2 - 2 * frame.channel_stride) // frame.pixel_stride
     return frame
 
 
