@@ -56,7 +56,7 @@ class MouthlessCrop(_Crop):
         Unless `centred`, the centre moves away from the nose by the nose's own sideways offset.
         """
         if face.is_cropped:
-            return standardized(resized(face, face.region().pixels, self.shape), face)
+            return standardized(resized(face, self.shape), face)
         points = require_landmarks(face, 3)
         middle, direction = eye_axes(points)
         across, down = in_eye_frame(points)[2]
@@ -78,7 +78,7 @@ class EyeAlignedCrop(_Crop):
         import cv2
 
         if face.is_cropped:
-            crop = resized(face, face.region().pixels, self.shape)
+            crop = resized(face, self.shape)
         else:
             points = require_landmarks(face, 2)
             middle, direction = eye_axes(points)
@@ -120,15 +120,15 @@ def require_size(face: Face) -> None:
         raise face.unusable(f"{width}×{height} pixels is too small for a face")
 
 
-def resized(face: Face, pixels: Array, shape: tuple[int, int]) -> Float32:
-    """A new array of a cropped face's `pixels` at the given (height, width)."""
-    pixels = pixels.astype(np.float32)
-    if pixels.shape[:2] == shape:
+def resized(face: Face, shape: tuple[int, int]) -> Float32:
+    """A new array of a cropped face at the given (height, width)."""
+    pixels = face.region().pixels.astype(np.float32)
+    if pixels.shape == shape:
         return pixels
     import cv2
 
     require_size(face)
-    method = cv2.INTER_AREA if math.prod(pixels.shape[:2]) > math.prod(shape) else cv2.INTER_LINEAR
+    method = cv2.INTER_AREA if pixels.size > math.prod(shape) else cv2.INTER_LINEAR
     crop: Array = cv2.resize(pixels, shape[::-1], interpolation=method)
     return crop
 

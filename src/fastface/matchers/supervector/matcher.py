@@ -24,7 +24,7 @@ from fastface.matchers.interface.sampling import person_numbers, some_people
 from fastface.matchers.storage.encoding import storable
 from fastface.matchers.supervector.directions import Directions
 from fastface.matchers.supervector.fisher import FisherEncoder
-from fastface.matchers.supervector.metric import Metric, site_nuisance
+from fastface.matchers.supervector.metric import Metric, at_site, site_nuisance
 from fastface.matchers.supervector.patches import Patcher
 
 PRETRAINED = Path(__file__).with_name("pretrained.npz")
@@ -120,11 +120,8 @@ class Supervector(Matcher, name="supervector"):
 
     def learn_site(self, faces: FaceSet, features: list[_Features]) -> Directions:
         """The directions that say "this site", "this view" or "another day" and not who."""
-        owners = person_numbers(faces)
-        if not owners.any():
-            raise NotEnoughDataError("tuning to a site needs faces of at least 2 people")
         views = np.digitize([each.turn for each in features], _SITE_VIEWS)
-        return site_nuisance(_vectors(features), owners, views)
+        return site_nuisance(_vectors(features), person_numbers(faces), views)
 
     def extract(self, face: Face) -> _Features:
         """The face's Fisher vector, taken to where a dot product is a score."""
@@ -144,9 +141,7 @@ class Supervector(Matcher, name="supervector"):
         """One matrix product. Tuning to a site changes the probe's side alone."""
         probes, bonus = _vectors(features), self.turn_bonus_.weight
         if self.site_ is not None:
-            tuned, bonus = self.site_.removed_from(probes), self.turn_bonus_.tuned_weight
-            kept = np.vecdot(probes, tuned) / np.vecdot(probes, probes)
-            probes = tuned / kept[:, None]  # so that a face still scores the same with itself
+            probes, bonus = at_site(self.site_, probes), self.turn_bonus_.tuned_weight
         turns = _turns(features) * (-bonus / self.turn_bonus_.scale)
         probes = np.concatenate([probes, turns], axis=1)
         scores = kernels().quantized_dot(np.ascontiguousarray(templates), probes)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastface._core import Array, Float32
+from fastface.errors import NotEnoughDataError
 from fastface.matchers.interface.embedding import unit_length
 from fastface.matchers.storage.encoding import storable
 from fastface.matchers.supervector.directions import Directions
@@ -66,11 +67,16 @@ class Metric:
         return scaled
 
 
-def site_nuisance(vectors: Float32, owners: Array, views: Array) -> Directions:
+def site_nuisance(
+    vectors: Float32, owners: Array, views: Array, ridge: float = _SITE_RIDGE
+) -> Directions:
     """What a site's faces share in each view, and how each person's faces vary there.
 
-    Removing it from the probe alone has the effect of removing half from each side.
+    Removing it from the probe alone has the effect of removing half from each side. A direction
+    is halved if its variance is `ridge`.
     """
+    if not owners.any():
+        raise NotEnoughDataError("tuning to a site needs faces of at least 2 people")
     groups = [views == view for view in np.unique(views)]
     # The mean of too few people would be their own faces, and would count against them.
     groups = [own for own in groups if len(np.unique(owners[own])) >= _LEAST_IN_VIEW]
@@ -85,8 +91,15 @@ def site_nuisance(vectors: Float32, owners: Array, views: Array) -> Directions:
     residuals = (vectors - group_means(vectors, owners)[owners])[np.bincount(owners)[owners] > 1]
     # Without names, the means also hold conditions that only some faces share, such as glasses.
     rows = np.vstack([residuals, shared]) if len(residuals) else _UNNAMED_TRUST * shared
-    floor = _SITE_RIDGE * len(vectors) / len(rows)
+    floor = ridge * len(vectors) / len(rows)
     return Directions.of_variance(rows, _SITE_AXES).shrinking(floor, 1)
+
+
+def at_site(nuisance: Directions, probes: Float32) -> Float32:
+    """Probes without a site's nuisance, scaled so that a face still scores the same with itself."""
+    tuned = nuisance.removed_from(probes)
+    scaled: Float32 = tuned * (np.vecdot(probes, probes) / np.vecdot(probes, tuned))[:, None]
+    return scaled
 
 
 def group_means(vectors: Float32, groups: Array) -> Float32:
