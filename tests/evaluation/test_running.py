@@ -1,8 +1,11 @@
+import json
 import re
+import shlex
 
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from PIL import Image
 
 import fastface as ff
 
@@ -12,7 +15,7 @@ def evaluation(heads):
     name = "<b>&Zoë"
     renamed = [
         ff.Face(face.image, face.landmarks, subject=name + face.subject, pose=face.pose)
-        for face in heads
+        for face in heads.where(light="front")
     ]
     blank = ff.Face.cropped(np.zeros((50, 50)), subject=renamed[0].subject, name="<i>blank")
     matchers = {"<script>": ff.FreeParts(), "$x^": ff.Eigenfaces()}
@@ -69,3 +72,51 @@ def test_a_plot_draws_each_method_on_the_given_axis(evaluation, plot):
     ax = Figure().add_subplot()
     assert plot(evaluation, ax) is ax
     assert len(ax.get_legend().get_texts()) == 2
+
+
+class Twin(ff.PCAFaces):
+    """The same scores under another name."""
+
+
+def test_a_difference_is_paired(heads):
+    found = ff.evaluate([ff.PCAFaces(), Twin(), ff.FreeParts(step=8)], heads, splits=1)
+    same, other = found.differences()
+    assert (same.eer, same.interval) == (0, (0, 0))
+    assert found[0].interval[0] < found[0].interval[1]
+    assert other.interval[0] < other.eer == found[2].eer - found[0].eer < other.interval[1]
+
+
+def test_a_path_is_read_by_the_protocols_rules(site, tmp_path):
+    for number, face in enumerate(site):
+        (tmp_path / face.subject).mkdir(exist_ok=True)
+        Image.fromarray(face.image[45:135, 43:117]).save(tmp_path / face.subject / f"{number}.png")
+    evaluation = ff.evaluate(ff.PCAFaces(), tmp_path, protocol="yaleb")
+    assert all(face.is_cropped for face in evaluation.faces)
+    with pytest.raises(ff.InputError, match="these faces are loaded"):
+        ff.evaluate(ff.PCAFaces(), site, cropped=True)
+
+
+def test_what_is_written_says_how_it_was_made_and_names_no_folder(
+    cli, site, write_faces, free_parts, tmp_path
+):
+    home = tmp_path / "secret project"
+    manifest = write_faces(site[:16], home / "faces")
+    (manifest.parent / "1.png").unlink()
+    free_parts.save(home / "model.npz")
+    options = ["--model", home / "model.npz", "--method", "pca", "--seed", 7, "--splits", 1]
+    options += ["--report", home / "report.html", "--scores", home / "scores", "--json"]
+    data = json.loads(cli("evaluate", manifest, *options)[1])
+    assert (data["version"], data["kernels"]) == (ff.__version__, ff.info()["kernels"])
+    assert (data["protocol"], data["seed"], data["rules"]["splits"]) == ("custom", 7, 1)
+    assert shlex.split(data["command"]) == ["fastface", "evaluate", *map(str, [manifest, *options])]
+    assert data["results"][1]["model_ids"] == [free_parts.model_id]
+    page = (home / "report.html").read_text("utf-8")
+    for wanted in (free_parts.model_id, "evaluate faces.csv --model model.npz", "<li>1.png: "):
+        assert wanted in page
+    for path in (home / "report.html", *(home / "scores").iterdir()):
+        assert "secret" not in path.name + re.sub('"data:.*?"', "", path.read_text("utf-8"))
+
+
+def test_a_fixed_protocol_refuses_other_rules(cli, manifest):
+    assert "takes no splits" in cli("evaluate", manifest, "--protocol", "ar", "--splits", 2)[2]
+    assert "lfw" in cli("evaluate", manifest, "--pairs", manifest)[2]

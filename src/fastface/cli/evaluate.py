@@ -9,28 +9,36 @@ from typing import Any
 
 import click
 
-import fastface as ff
 from fastface.cli import options as shared
 from fastface.cli.printing import progress_bars, show
+from fastface.evaluation.choosing import FIXED_PROTOCOLS, evaluate_by_name
 from fastface.evaluation.protocols import NAMED
 from fastface.evaluation.report import page_template
-from fastface.faces.face import Choice
-from fastface.matchers.interface.batches import Progress
-from fastface.matchers.naming import make_matchers
+from fastface.evaluation.studies import STUDIES
 
 _STUDY_FIGURES = {"feret": Path("feret-figure-3.png"), "ar": Path("ar-roc.png")}
 _FIGURE_MARKS = {".svg": b"<?xml", ".pdf": b"%PDF"}
 
 
-@click.command("evaluate")
+class _Recorded(click.Command):
+    """A command that keeps its words as they were typed, for the report."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["words"] = ("fastface", str(self.name), *args)
+        return super().parse_args(ctx, args)
+
+
+@click.command("evaluate", cls=_Recorded)
 @click.argument("source", metavar="FACES", type=shared.PATH)
 @shared.methods
 @click.option(
-    "--model", "models", multiple=True, metavar="FILE", help="Test a fitted model, or 'pretrained'."
+    "--model", "models", multiple=True, metavar="MODEL", help=f"Test as it is: {shared.MODELS}."
 )
+@click.option("--study", type=click.Choice(STUDIES), help="Compare all of one paper's methods.")
 @click.option(
-    "--protocol", type=click.Choice([*NAMED, *_STUDY_FIGURES]), help="The rules for a public set."
+    "--protocol", type=click.Choice([*NAMED, *FIXED_PROTOCOLS]), help="The rules for a public set."
 )
+@shared.nested
 @shared.face_set
 @shared.label_filter("--enroll", "Enrol from these faces [default: each person's first frontal].")
 @shared.label_filter("--probe", "Probe with these faces [default: all that are not enrolled].")
@@ -43,7 +51,8 @@ _FIGURE_MARKS = {".svg": b"<?xml", ".pdf": b"%PDF"}
 )
 @click.option("--adapt", is_flag=True, default=None, help="Tune to the training people's site.")
 @click.option("--by", metavar="LABEL", help="Break the EER down by this label [default: pose].")
-@click.option("--landmarks", type=shared.PATH, help="For FERET and AR: a manifest of landmarks.")
+@click.option("--landmarks", type=shared.PATH, help="For FERET, AR and LFW: their manifest.")
+@click.option("--pairs", type=shared.PATH, help="For LFW: the list [default: FACES/pairs.txt].")
 @click.option("--report", type=shared.PATH, help="Write an HTML report.")
 @click.option("--figure", type=shared.PATH, help="Draw the DET curves, or the paper's figure.")
 @click.option("--scores", type=shared.PATH, help="Write Bob score files into this folder.")
@@ -51,7 +60,9 @@ _FIGURE_MARKS = {".svg": b"<?xml", ".pdf": b"%PDF"}
 def evaluate_command(
     source: Path,
     protocol: str | None,
-    landmarks: Path | None,
+    cropped: bool,
+    no_detect: bool,
+    nested: bool,
     report: Path | None,
     figure: Path | None,
     scores: Path | None,
@@ -71,13 +82,19 @@ def evaluate_command(
     if figure:
         shared.check_output(figure, _FIGURE_MARKS.get(figure.suffix.lower(), b"PNG"), "figure")
     with progress_bars() as progress:
-        if protocol in _STUDY_FIGURES:
-            evaluation = _study(protocol, source, landmarks, progress, **choices)
-        elif landmarks:
-            raise click.UsageError("--landmarks goes with --protocol feret or ar")
-        else:
-            evaluation = _general(protocol, source, progress, **choices)
-    show(str(evaluation), {**ff.info(), **evaluation.to_dict()}, as_json)
+        evaluation = evaluate_by_name(
+            source,
+            protocol=protocol,
+            cropped=cropped or None,
+            nested=nested or None,
+            detect=False if no_detect else None,
+            progress=progress,
+            **choices,
+        )
+    words = click.get_current_context().meta["words"]
+    provenance = dataclasses.replace(evaluation.provenance, command=words)
+    evaluation = dataclasses.replace(evaluation, provenance=provenance)
+    show(str(evaluation), evaluation.to_dict() if as_json else None, as_json)
     for path, write in (
         (report, evaluation.write_report),
         (figure, evaluation.write_figure),
@@ -85,45 +102,5 @@ def evaluate_command(
     ):
         if path:
             write(path)
-            show(f"wrote {path}" * (not as_json), None, as_json=False)
-
-
-def _general(
-    protocol: str | None,
-    source: Path,
-    progress: Progress | None,
-    specs: tuple[str, ...],
-    options: tuple[str, ...],
-    factors: tuple[str, ...],
-    models: tuple[str, ...],
-    cropped: bool,
-    face: Choice,
-    no_detect: bool,
-    by: str | None,
-    **rules: Any,
-) -> ff.Evaluation:
-    matchers = make_matchers(specs or [shared.DEFAULT_METHOD] * (not models), options, factors)
-    matchers |= {name: shared.open_model(name) for name in models}
-    cropped, no_detect = cropped or protocol == "yaleb", no_detect or protocol == "cmu"
-    faces = ff.load_faces(source, cropped=cropped, detect=not no_detect, face=face)
-    by = (by or "pose").casefold()
-    faces.where(**{by: ()})  # refuses an unknown label before the work
-    evaluation = ff.evaluate(matchers, faces, protocol=protocol, progress=progress, **rules)
-    return dataclasses.replace(evaluation, by=by)
-
-
-def _study(
-    protocol: str,
-    source: Path,
-    landmarks: Path | None,
-    progress: Progress | None,
-    seed: int | None,
-    **others: Any,
-) -> ff.Evaluation:
-    if any(others.values()) or (seed is not None and protocol == "ar"):
-        raise click.UsageError(
-            f"--protocol {protocol} fixes the methods, the split and the filters"
-        )
-    if protocol == "ar":
-        return ff.evaluate_ar(ff.load_ar(source, landmarks), progress=progress)
-    return ff.evaluate_feret(ff.load_feret(source, landmarks), seed=seed or 0, progress=progress)
+            if not as_json:
+                show(f"wrote {path}", None, as_json=False)

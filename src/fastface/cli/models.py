@@ -12,7 +12,7 @@ from fastface.cli import options
 from fastface.cli.printing import left_out, left_out_data, progress_bars, show
 from fastface.faces.face import Choice
 from fastface.matchers.interface.batches import Failure, usable
-from fastface.matchers.naming import make_matchers
+from fastface.matchers.naming import DEFAULT_METHOD, make_matchers
 
 
 @click.command("train")
@@ -20,6 +20,7 @@ from fastface.matchers.naming import make_matchers
 @click.option("-o", "--output", required=True, type=options.PATH, help="The model file to write.")
 @options.methods
 @options.face_set
+@options.nested
 @options.json_output
 def train_command(
     source: Path,
@@ -29,15 +30,16 @@ def train_command(
     face: Choice,
     no_detect: bool,
     where: dict[str, Any] | None,
+    nested: bool,
     as_json: bool,
-    **making: tuple[str, ...],
+    **making: Any,
 ) -> None:
     """Train a model on a manifest or a folder of people."""
     if len(specs) > 1:
         raise click.UsageError("train takes one --method; to fuse two, write A+B")
     options.check_output(output, b"header.npy", "model file")
-    ((name, matcher),) = make_matchers(specs or [options.DEFAULT_METHOD], **making).items()
-    faces = options.open_faces(source, cropped, face, no_detect, where)
+    ((name, matcher),) = make_matchers(specs or [DEFAULT_METHOD], **making).items()
+    faces = options.open_faces(source, cropped, face, no_detect, where, nested=nested)
     failures: list[Failure] = []
     with progress_bars() as progress:
         good = ff.FaceSet(usable(matcher.crop, faces, failures, progress))
@@ -62,7 +64,12 @@ def train_command(
 
 @click.command("score")
 @click.argument("images", metavar="IMAGE IMAGE", nargs=2, type=options.PATH)
-@click.option("--model", default="pretrained", metavar="FILE", help="[default: pretrained]")
+@click.option(
+    "--model",
+    default="pretrained",
+    metavar="MODEL",
+    help=f"{options.MODELS} [default: pretrained].",
+)
 @options.locating
 @options.plugins
 @options.json_output

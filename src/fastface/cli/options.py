@@ -13,8 +13,8 @@ from fastface.errors import ExistingFileError, InputError, MissingFileError
 from fastface.faces import FaceSet
 from fastface.faces.face import Choice, Face
 from fastface.faces.face_set import matching
-from fastface.matchers import Matcher, Supervector, load_matcher
-from fastface.matchers.naming import import_plugin, method_names
+from fastface.matchers.naming import import_plugin, method_names, parse_options
+from fastface.matchers.naming import open_model as open_model
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -90,6 +90,7 @@ methods = together(
         "options",
         multiple=True,
         metavar="NAME=VALUE",
+        callback=lambda _, __, assignments: parse_options(assignments),
         help="A constructor option, for every method that has it.",
     ),
     click.option(
@@ -102,12 +103,7 @@ methods = together(
     plugins,
 )
 
-DEFAULT_METHOD = "supervector"
-
-
-def open_model(name: str) -> Matcher:
-    """The fitted model that `--model` names."""
-    return Supervector.pretrained() if name == "pretrained" else load_matcher(name)
+MODELS = "pretrained, london, a model file, or FILE.onnx"
 
 
 def open_face(path: Path, cropped: bool, face: Choice) -> Face:

@@ -5,22 +5,19 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Mapping
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastface._core import checks
 from fastface.datasets.splits import shuffled, split
 from fastface.errors import NotEnoughDataError
-from fastface.evaluation.plots import plot_rates_by_pose
+from fastface.evaluation.comparison import Evaluation
 from fastface.evaluation.protocols import Protocol, Split
-from fastface.evaluation.results import Evaluation
+from fastface.evaluation.provenance import Provenance
 from fastface.evaluation.running import run_splits
+from fastface.evaluation.studies import FREE_PARTS_CONTRASTS, figure_3, free_parts_matchers
 from fastface.evaluation.tables import Table, percent
 from fastface.faces import FaceSet
-from fastface.matchers import Eigenfaces, Fisherfaces, FreeParts, LightFields, Matcher
 from fastface.matchers.interface.batches import Progress
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 POSES = (-60.0, -40.0, -25.0, -15.0, 15.0, 25.0, 40.0, 60.0)
 # The paper's EERs in %, for each pose and then their average. A star means trained on
@@ -51,7 +48,8 @@ def evaluate_feret(
     train, test = split(faces, people[: (len(people) - n_impostors) // 2])
     division = Split(train, test, frozenset(people[-n_impostors:]))
     plan = Protocol(enroll={"pose": 0}, probe={"pose": POSES})
-    evaluation = run_splits(_matchers(), [division], plan, progress)
+    provenance = Provenance("feret", plan.stated(), int(seed))
+    evaluation = run_splits(free_parts_matchers(), [division], plan, provenance, progress)
 
     rates: dict[str, dict[Any, float]] = {}
     for name, result in evaluation.results.items():
@@ -68,22 +66,9 @@ def evaluate_feret(
             "Every method, EER in % (* trained on frontal faces alone)", "method", rates
         ),
     )
-    return dataclasses.replace(evaluation, paper_tables=tables, figure=_figure_3)
-
-
-def _matchers() -> dict[str, Matcher]:
-    paper: dict[str, Any] = {"centred": True, "exact": True}
-    return {
-        "MON-PCA*": Eigenfaces(poses="frontal", centred=True),
-        "MON-PCA": Eigenfaces(centred=True),
-        "FP-GMM*": FreeParts(**paper),
-        "FP-GMM": FreeParts(world="all", **paper),
-        "standard RA": FreeParts("pose", early_stop=False, **paper),
-        "modified RA": FreeParts("pose", **paper),
-        "concatenated": FreeParts("concatenated", **paper),
-        "MON-LDA": Fisherfaces(centred=True),
-        "LF-PCA": LightFields(centred=True),
-    }
+    return dataclasses.replace(
+        evaluation, paper_tables=tables, contrasts=FREE_PARTS_CONTRASTS, figure=figure_3
+    )
 
 
 def _beside_paper(title: str, rates: Mapping[str, Mapping[Any, float]], *names: str) -> Table:
@@ -94,8 +79,3 @@ def _beside_paper(title: str, rates: Mapping[str, Mapping[Any, float]], *names: 
             measured = percent(rates[name][pose]) if pose in rates[name] else "-"
             rows[-1] += [measured, f"{PUBLISHED[name][place]:.2f}"]
     return Table(title, ["pose", *(cell for name in names for cell in (name, "paper"))], rows)
-
-
-def _figure_3(evaluation: Evaluation, ax: Axes) -> Axes:
-    shown = {"LF-PCA": "LF-PCA", "MON-LDA": "MON-LDA", "FP-GMM, modified RA": "modified RA"}
-    return plot_rates_by_pose({label: evaluation[n].eer_by_pose for label, n in shown.items()}, ax)

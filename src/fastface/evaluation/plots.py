@@ -2,51 +2,58 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Mapping
 from statistics import NormalDist
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from fastface._core import Float64
 from fastface.errors import MissingExtraError
-from fastface.evaluation.results import Evaluation, Result
+from fastface.evaluation.provenance import without_folders
+from fastface.evaluation.results import Result
 from fastface.metrics import Curve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_DET_TICKS = (0.01, 0.1, 1, 5, 20, 50, 80)
+_LEGEND_CHARACTERS = 24
+_DET_TICKS = (0.01, 0.1, 1, 5, 20, 50, 80, 95)
 _deviate = np.vectorize(NormalDist().inv_cdf)
 
 
-def plot_det(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
+class HasResults(Protocol):
+    """An `Evaluation`, as far as a plot reads it."""
+
+    @property
+    def results(self) -> Mapping[str, Result]:
+        """Each method's, by name."""
+
+
+def plot_det(evaluation: HasResults, ax: Axes | None = None) -> Axes:
     """False rejects against false accepts on normal-deviate axes, as the mean over the splits."""
     ax = _axis(ax)
     limits = _deviate([1e-4, 0.9])
     rates = np.vectorize(NormalDist().cdf)(np.linspace(limits[0], limits[1], 300))
-    for name, result in evaluation.results.items():
-        ax.plot(
-            _deviate(rates),
-            _deviate(_rejects(result, rates).clip(1e-6, 1 - 1e-6)),
-            label=_plain(name),
-        )
+    for number, (name, result) in enumerate(evaluation.results.items()):
+        rejects = _rejects(result, rates).clip(1e-6, 1 - 1e-6)
+        ax.plot(_deviate(rates), _deviate(rejects), **_line(number, name))
     ax.plot(limits, limits, ":", color="grey", linewidth=1)
     ticks, labels = _deviate(np.divide(_DET_TICKS, 100)), [f"{tick:g}" for tick in _DET_TICKS]
     ax.set_xticks(ticks, labels)
     ax.set_yticks(ticks, labels)
-    ax.set(xlim=limits, ylim=_deviate([1e-3, 0.97]))
+    ax.set(xlim=limits, ylim=_deviate([1e-3, 0.99]))
     return _finished(ax, "DET", "false accepts, %", "false rejects, %")
 
 
-def plot_roc(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
+def plot_roc(evaluation: HasResults, ax: Axes | None = None) -> Axes:
     """True accepts against false accepts, as the mean over the splits."""
     ax = _axis(ax)
     rates = np.geomspace(1e-4, 1, 300)
     for number, (name, result) in enumerate(evaluation.results.items()):
-        style = "--" if number % 20 >= 10 else "-"
-        ax.semilogx(100 * rates, 100 - 100 * _rejects(result, rates), style, label=_plain(name))
+        ax.semilogx(100 * rates, 100 - 100 * _rejects(result, rates), **_line(number, name))
     return _finished(ax, "ROC", "false accepts, %", "true accepts, %")
 
 
@@ -60,11 +67,13 @@ def plot_histogram(result: Result, ax: Axes | None = None) -> Axes:
             np.histogram(scores, edges, density=True)[0], edges, fill=True, alpha=0.6, label=name
         )
     threshold = min(run.curve.equal_error_threshold, edges[-1])
-    ax.axvline(threshold, color="black", linewidth=1, label="equal errors")
-    return _finished(ax, result.name, "score", "density")
+    ax.set_ylim(0, 1.2 * ax.get_ylim()[1])  # room for the legend
+    ax.axvline(threshold, ymax=1 / 1.2, color="black", linewidth=1, label="equal errors")
+    ax.legend(loc="upper center", ncols=3, fontsize="x-small", columnspacing=1, handlelength=1.2)
+    return _titled(ax, result.name, "score", "density")
 
 
-def plot_eer_by_pose(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
+def plot_eer_by_pose(evaluation: HasResults, ax: Axes | None = None) -> Axes:
     """Each method's EER against the probe's pose, as in the free-parts paper's Figure 3."""
     return plot_rates_by_pose({n: r.eer_by_pose for n, r in evaluation.results.items()}, ax)
 
@@ -72,14 +81,15 @@ def plot_eer_by_pose(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
 def plot_rates_by_pose(rates: Mapping[str, Mapping[float, float]], ax: Axes | None) -> Axes:
     """A line for each name."""
     ax = _axis(ax)
-    for name, by_pose in rates.items():
-        ax.plot(list(by_pose), [100 * rate for rate in by_pose.values()], "o-", label=_plain(name))
+    for number, (name, by_pose) in enumerate(rates.items()):
+        percents = [100 * rate for rate in by_pose.values()]
+        ax.plot(list(by_pose), percents, marker="o", **_line(number, name))
     ax.set_xticks(sorted({pose for by_pose in rates.values() for pose in by_pose}))
     ax.set_ylim(0, 1.1 * ax.get_ylim()[1])
     return _finished(ax, "EER by pose", "the probe's pose, degrees", "EER, %")
 
 
-def new_figure(width: float = 6.0, height: float = 4.5) -> Figure:
+def new_figure(width: float = 7.5, height: float = 4.8) -> Figure:
     """A figure that pyplot does not know of, and so needs no display."""
     try:
         from matplotlib.figure import Figure
@@ -108,11 +118,26 @@ def _rejects(result: Result, rates: Float64) -> Float64:
 
 def _plain(text: str) -> str:
     """Matplotlib reads dollars as mathematics, and hides a label that starts with an underscore."""
-    return text.replace("$", r"\$").lstrip("_")
+    return without_folders(text).replace("$", r"\$").lstrip("_")
+
+
+def _line(number: int, name: str) -> dict[str, Any]:
+    """Matplotlib has ten colours, so each further ten lines take another style."""
+    style = ("-", "--", ":", "-.")[number // 10 % 4]
+    return {"linestyle": style, "label": textwrap.fill(_plain(name), _LEGEND_CHARACTERS)}
 
 
 def _finished(ax: Axes, title: str, x: str, y: str) -> Axes:
-    ax.set(title=_plain(title), xlabel=x, ylabel=y)
+    """With the legend beside the axis, where it can cover no data."""
+    figure = ax.figure.figure
+    if figure.get_layout_engine() is None and ax.get_legend() is None:
+        left, bottom, width, height = ax.get_position().bounds
+        ax.set_position((left, bottom, 0.72 * width, height))
+    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), fontsize="small", frameon=False)
+    return _titled(ax, title, x, y)
+
+
+def _titled(ax: Axes, title: str, x: str, y: str) -> Axes:
+    ax.set(title=textwrap.fill(_plain(title), 40), xlabel=x, ylabel=y)
     ax.grid(alpha=0.3)
-    ax.legend(fontsize="small")
     return ax

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from fastface._core import checks
+from fastface.datasets import load_faces
 from fastface.datasets.splits import shuffled, split
 from fastface.errors import InputTypeError, NotEnoughDataError
 from fastface.faces import Face, FaceSet
-from fastface.faces.face_set import matching
+from fastface.faces.face import Choice
+from fastface.faces.face_set import matching, require_subjects
 
 Filter = Mapping[str, Any]
+Source = str | os.PathLike[str] | Iterable[Face]
+
+READING = ("cropped", "detect", "face", "nested")  # the rules that are options of `load_faces`
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,10 @@ class Protocol:
     seed: int = 0
     train_fraction: float = 0.5
     adapt: bool = False
+    cropped: bool = False
+    detect: bool = True
+    face: Choice = None
+    nested: bool = False
 
     def __post_init__(self) -> None:
         for name in ("where", "enroll", "probe"):
@@ -51,6 +63,23 @@ class Protocol:
         checks.whole_number(self.seed, "seed", least=0)
         checks.real_number(self.train_fraction, "train_fraction", 0.01, 0.99)
 
+    def load(self, source: Source) -> FaceSet:
+        """The faces of a manifest or a folder, read by these rules; or the given faces."""
+        if isinstance(source, str | os.PathLike):
+            reading: dict[str, Any] = {name: getattr(self, name) for name in READING}
+            return load_faces(source, **reading)
+        return FaceSet.of(source)
+
+    def stated(self) -> dict[str, Any]:
+        """The rules that are not the default ones, as JSON types."""
+        usual, rules = Protocol(), {}
+        for name, value in vars(self).items():
+            if isinstance(value, Mapping):
+                value = {label: _as_text(wanted) for label, wanted in value.items()}
+            if value != getattr(usual, name):
+                rules[name] = value.item() if isinstance(value, np.generic) else value
+        return rules
+
     def chosen(self, faces: FaceSet) -> FaceSet:
         """The faces that take part. A filter that matches nothing is an error."""
         faces = matching(faces, self.where, "where")
@@ -60,11 +89,12 @@ class Protocol:
 
     def divide(self, faces: FaceSet, trains: bool) -> list[Split]:
         """The splits by person. If nothing trains, everyone is tested, once."""
-        people = list(faces.by_subject())
+        require_subjects(faces)
+        people = faces.subjects
         if len(people) < 2 + trains:
+            needed = "3 people, 1 to train on and 2 to test" if trains else "2 people"
             raise NotEnoughDataError(
-                f"an evaluation needs at least {2 + trains} people"
-                f"{', 1 to train on and 2 to test' * trains}, but there are {len(people)}"
+                f"an evaluation needs at least {needed}, but there are {len(people)}"
             )
         if not trains:
             return [Split(FaceSet(), faces)]
@@ -86,6 +116,11 @@ class Protocol:
         return enrolments, probes.without(face for own in enrolments for face in own)
 
 
+def _as_text(wanted: Any) -> str:
+    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    return ",".join(map(str, wanted if several else [wanted]))
+
+
 # The protocols by which the docs measure the public sets.
 NAMED = {
     "london": Protocol(
@@ -95,8 +130,10 @@ NAMED = {
     ),
     "orl": Protocol(enroll={"shot": 1}),
     "orl-adapted": Protocol(enroll={"shot": 1}, splits=6, adapt=True),
-    "yaleb": Protocol(enroll_each=True, split="alternate"),
+    "yaleb": Protocol(enroll_each=True, split="alternate", cropped=True),
     "cmu": Protocol(
-        enroll={"view": "straight", "expression": "neutral", "eyes": "open"}, split="alternate"
+        enroll={"view": "straight", "expression": "neutral", "eyes": "open"},
+        split="alternate",
+        detect=False,
     ),
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import resources
@@ -13,13 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from fastface._core import Array, info
+from fastface._core import Array
 from fastface._files import replacing
 from fastface.errors import MissingExtraError
 from fastface.evaluation import plots
-from fastface.evaluation.results import Evaluation, Run
+from fastface.evaluation.provenance import Provenance, RelativeNames, without_folders
+from fastface.evaluation.results import Result, Run
 from fastface.evaluation.tables import Table
-from fastface.faces import Face
+from fastface.matchers.interface.batches import Failure
+
+Drawing = Callable[[Any], object]  # on an axis
 
 _CROPS = 6
 
@@ -39,61 +42,76 @@ def page_template() -> Any:
     except ImportError:
         raise MissingExtraError.naming("plot", "the report") from None
     text = resources.files(__package__).joinpath("report.html").read_text("utf-8")
-    return jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(text)
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters["short"] = without_folders
+    return environment.from_string(text)
 
 
-def write_report(evaluation: Evaluation, path: str | os.PathLike[str]) -> None:
-    """Write the page, which refers to no other file and runs no script."""
-    template, results = page_template(), evaluation.results.values()
-    curves = [_chart("DET curves", partial(plots.plot_det, evaluation))]
-    if evaluation.figure:
-        curves.append(_chart("The paper's figure", partial(evaluation.figure, evaluation)))
-    elif len(evaluation[0].eer_by_pose) > 1:
-        curves.append(_chart("EER by pose", partial(plots.plot_eer_by_pose, evaluation)))
-    timings = Table(
-        "Timings, from decoded images",
-        ["method", "train, s", "enrol a person, ms", "a probe against every template, ms"],
-        [
+@dataclass(frozen=True)
+class Page:
+    """What the report shows. `relative` takes the user's folders out of the faces' names."""
+
+    summary: list[str]
+    tables: list[Table]
+    charts: Mapping[str, Drawing]
+    results: list[Result]
+    failures: Sequence[Failure]
+    provenance: Provenance
+    relative: RelativeNames
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write the page, which refers to no other file and runs no script."""
+        page = page_template().render(
+            summary=self.summary,
+            tables=self.tables,
+            curves=[_chart(caption, draw) for caption, draw in self.charts.items()],
+            histograms=[
+                _chart(each.name, partial(plots.plot_histogram, each), 4, 3)
+                for each in self.results
+            ],
+            crops={each.name: self._crops(each.runs[0]) for each in self.results},
+            failures=[self.relative(str(failure)) for failure in self.failures],
+            provenance=self.provenance.rows(),
+            models=self._models(),
+        )
+        with replacing(path) as file:
+            file.write(page.encode(errors="backslashreplace"))
+
+    def _models(self) -> Table:
+        header = ["method", "model ids", "train, s", "enrol a person, ms", "score a probe, ms"]
+        rows = [
             [
-                r.name,
-                f"{r.timings.train:.2f}",
-                f"{1e3 * r.timings.enroll:.3f}",
-                f"{1e3 * r.timings.probe:.3f}",
+                each.name,
+                ", ".join(dict.fromkeys(each.model_ids)),
+                f"{each.timings.train:.2f}",
+                f"{1e3 * each.timings.enroll:.3f}",
+                f"{1e3 * each.timings.probe:.3f}",
             ]
-            for r in results
-        ],
-    )
-    page = template.render(
-        summary=evaluation.summary(),
-        tables=evaluation.tables(),
-        curves=curves,
-        histograms=[_chart(r.name, partial(plots.plot_histogram, r), 4, 3) for r in results],
-        crops={result.name: _crops(result.runs[0]) for result in results},
-        failures=evaluation.failures,
-        timings=timings,
-        machine=info(),
-    )
-    with replacing(path) as file:
-        file.write(page.encode(errors="backslashreplace"))
+            for each in self.results
+        ]
+        return Table("Models, and their times from decoded images", header, rows)
+
+    def _crops(self, run: Run) -> list[_Picture]:
+        """Some enrolled faces, then the probes that matched their own template worst."""
+        trials, failed = run.trials.select(run.trials.is_genuine), {f.face for f in self.failures}
+        places = dict.fromkeys(trials.probe_index[np.argsort(trials.scores)].tolist())
+        roles = {"enrolled": list(run.enrolled), "weak probe": [run.probes[i] for i in places]}
+        return [
+            _Picture(
+                _thumbnail(run.matcher.crop(face)),
+                f"{face.subject}, {role}",
+                self.relative(face.name),
+            )
+            for role, faces in roles.items()
+            for face in [face for face in faces if face not in failed][:_CROPS]
+        ]
 
 
-def _chart(caption: str, draw: Callable[[Any], object], *size: float) -> _Picture:
+def _chart(caption: str, draw: Drawing, *size: float) -> _Picture:
     figure, png = plots.new_figure(*size), io.BytesIO()
     draw(figure.add_subplot())
     figure.savefig(png, format="png")
     return _Picture(_data_url(png), caption)
-
-
-def _crops(run: Run) -> list[_Picture]:
-    """Some enrolled faces, then the probes that matched their own template worst."""
-    trials = run.trials.select(run.trials.is_genuine)
-    worst = dict.fromkeys(trials.probe_index[np.argsort(trials.scores)].tolist())
-    shown: list[tuple[Face, str]] = [(face, "enrolled") for face in run.enrolled[:_CROPS]]
-    shown += [(run.probes[place], "weak probe") for place in list(worst)[:_CROPS]]
-    return [
-        _Picture(_thumbnail(run.matcher.crop(face)), f"{face.subject}, {role}", face.name)
-        for face, role in shown
-    ]
 
 
 def _thumbnail(crop: Array) -> str:

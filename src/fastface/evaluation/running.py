@@ -4,29 +4,35 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastface._core import Array, checks
+from fastface._core import Array, checks, map_in_threads
 from fastface.errors import InputError, InputTypeError, NotEnoughDataError, UnusableFaceError
-from fastface.evaluation.protocols import NAMED, Protocol, Split
-from fastface.evaluation.results import Evaluation, Result, Run, Timings
+from fastface.evaluation.comparison import Evaluation
+from fastface.evaluation.protocols import NAMED, READING, Protocol, Source, Split
+from fastface.evaluation.provenance import Provenance
+from fastface.evaluation.results import Result, Run, Timings, known_label
 from fastface.faces import Face, FaceSet
-from fastface.matchers import Matcher
-from fastface.matchers.interface.batches import Failure, Progress, attempt, raise_any, usable
+from fastface.matchers import Matcher, Template
+from fastface.matchers.interface.batches import BATCH, Failure, Progress, raise_any, usable
 from fastface.metrics import Trials
+
+Matchers = Matcher | Iterable[Matcher] | Mapping[str, Matcher]
 
 MOST_TRIALS = 100_000_000
 
 
 def evaluate(
-    matchers: Matcher | Iterable[Matcher] | Mapping[str, Matcher],
-    faces: Iterable[Face],
+    matchers: Matchers,
+    faces: Source,
     *,
     protocol: str | None = None,
+    by: str | None = None,
     progress: Progress | None = None,
     **rules: Any,
 ) -> Evaluation:
@@ -37,8 +43,10 @@ def evaluate(
 
     Args:
         matchers: one, several, or a mapping from the names to print.
-        faces: each with a subject.
+        faces: each with a subject; or the path of their manifest or folder, which is then read as
+            the protocol says.
         protocol: "london", "orl", "orl-adapted", "yaleb" or "cmu", which set the rules below.
+        by: the label that the printed EERs are broken down by; by default, the pose.
         progress: called with a task's name, the steps done and the steps in all.
         **rules: any of the following.
 
@@ -54,23 +62,31 @@ def evaluate(
         seed: of the first random split; each further split takes the next number.
         train_fraction: the share of the people to train on; a half by default.
         adapt: tune each matcher to the training people with `for_site`.
+        cropped, detect, face, nested: as for `load_faces`, if `faces` is a path.
     """
     if unknown := rules.keys() - {field.name for field in dataclasses.fields(Protocol)}:
         raise InputTypeError(f"evaluate has no option {unknown.pop()!r}")
+    rules = {name: value for name, value in rules.items() if value is not None}
+    if (reading := rules.keys() & READING) and not isinstance(faces, str | os.PathLike):
+        raise InputError(f"{reading.pop()} is for reading a path, but these faces are loaded")
     start = NAMED[checks.one_of(protocol, "protocol", *NAMED)] if protocol else Protocol()
-    plan = dataclasses.replace(start, **{k: v for k, v in rules.items() if v is not None})
-    named = _named(matchers)
+    plan = dataclasses.replace(start, **rules)
+    named = named_matchers(matchers)
     trains = plan.adapt or not all(matcher.is_fitted for matcher in named.values())
-    given = FaceSet.of(faces)
-    splits = plan.divide(plan.chosen(given), trains)
-    evaluation = run_splits(named, splits, plan, progress)
-    return dataclasses.replace(evaluation, skipped=given.skipped)
+    given = plan.load(faces)
+    chosen = plan.chosen(given)
+    by = known_label(chosen.where(**plan.probe), by or "pose")
+    seed = int(plan.seed) if trains and plan.split == "random" else None
+    provenance = Provenance(protocol or "custom", plan.stated(), seed)
+    evaluation = run_splits(named, plan.divide(chosen, trains), plan, provenance, progress)
+    return dataclasses.replace(evaluation, skipped=given.skipped, by=by)
 
 
 def run_splits(
     matchers: Mapping[str, Matcher],
     splits: Sequence[Split],
     plan: Protocol,
+    provenance: Provenance,
     progress: Progress | None = None,
 ) -> Evaluation:
     """Every matcher on every split, and all on the same faces."""
@@ -95,7 +111,7 @@ def run_splits(
                 f"{error} ({len(failures)} of {len(faces)} faces were unusable, as {failures[0]})"
             ) from error
         else:
-            return Evaluation(results, faces, tuple(clean), tuple(failures))
+            return Evaluation(results, faces, tuple(clean), tuple(failures), provenance)
 
 
 def _results(
@@ -132,23 +148,17 @@ def _run(matcher: Matcher, split: Split, plan: Protocol) -> Run:
         place = {own[0]: i for i, own in enumerate(enrolments)}
         later = np.array([place.get(face, len(place)) for face in probes])
         counted &= np.arange(len(place))[:, None] < later
-    if seen := matcher.trained_on(split.test):
-        raise InputError(
-            f"the model was trained on {len(seen)} of the test images, such as {seen[0].name}; "
-            "test it on other people, or evaluate the method untrained (--method)"
-        )
+    require_unseen(matcher, split.test)
     started = time.perf_counter()
     if not matcher.is_fitted:
         matcher = copy.copy(matcher).fit(split.train)
     if plan.adapt:
         matcher = matcher.for_site(split.train)
     trained = time.perf_counter()
-    own = {faces[0]: faces for faces in enrolments}
-    failures: list[Failure] = []
-    templates = attempt(lambda first: matcher.enroll(own[first]), list(own), failures)
-    raise_any(each for failure in failures for each in failure.error.failures or [failure])
+    own = [faces[0] for faces in enrolments]
+    templates = _templates(matcher, enrolments)
     enrolled = time.perf_counter()
-    scores = matcher.score_matrix(templates.values(), probes)
+    scores = matcher.score_matrix(templates, probes)
     scored = time.perf_counter()
     trials = Trials.from_matrix(
         scores,
@@ -161,6 +171,30 @@ def _run(matcher: Matcher, split: Split, plan: Protocol) -> Run:
         trained - started, (enrolled - trained) / len(own), (scored - enrolled) / len(probes)
     )
     return Run(matcher, trials.select(counted.ravel()), FaceSet(own), probes, timings)
+
+
+def require_unseen(matcher: Matcher, faces: Iterable[Face]) -> None:
+    """Refuse to test a model on an image that it was trained on."""
+    if seen := matcher.trained_on(faces):
+        raise InputError(
+            f"the model was trained on {len(seen)} of the test images, such as {seen[0].name}; "
+            "test it on other people, or evaluate the method untrained (--method)"
+        )
+
+
+def _templates(matcher: Matcher, enrolments: list[list[Face]]) -> list[Template]:
+    """One for each list of faces. If some faces are unusable, one error names them all."""
+    vectors, failures = [], list[Failure]()
+    size = max(1, BATCH // max(map(len, enrolments)))
+    for start in range(0, len(enrolments), size):
+        people = enrolments[start : start + size]
+        found = matcher.extract_usable([face for own in people for face in own], failures)
+        if not failures:
+            features = iter(found.values())
+            grouped = [[next(features) for _ in own] for own in people]
+            vectors += map_in_threads(matcher.template_vector, grouped)
+    raise_any(failures)
+    return [Template(matcher.model_id, vector) for vector in vectors]
 
 
 def _counted(enrolments: list[list[Face]], probes: FaceSet, impostors: frozenset[str]) -> Array:
@@ -182,7 +216,8 @@ def _counted(enrolments: list[list[Face]], probes: FaceSet, impostors: frozenset
     return counted
 
 
-def _named(matchers: Matcher | Iterable[Matcher] | Mapping[str, Matcher]) -> dict[str, Matcher]:
+def named_matchers(matchers: Matchers) -> dict[str, Matcher]:
+    """Each matcher, by a name of its own to print."""
     if isinstance(matchers, Mapping):
         pairs = list(matchers.items())
     else:

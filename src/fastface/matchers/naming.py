@@ -6,18 +6,28 @@ import ast
 import importlib
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
 from fastface.errors import FastFaceError, InputError
-from fastface.matchers.interface.base import Matcher
+from fastface.matchers.fusion_paper.fusion import Fusion
+from fastface.matchers.interface.base import Matcher, load_matcher
+from fastface.matchers.network import Network
 from fastface.matchers.storage.model import METHODS
+from fastface.matchers.supervector import Supervector
+
+DEFAULT_METHOD = "supervector"  # to train, where none is named
 
 _ALIASES: dict[str, tuple[str, dict[str, Any]]] = {
     "synthesized": ("free-parts", {"synthesis": "pose"}),
     "concatenated": ("free-parts", {"synthesis": "concatenated"}),
 }
+_SHIPPED: dict[str, Callable[[], Matcher]] = {
+    "pretrained": Supervector.pretrained,
+    "london": Supervector.pretrained,
+}
+_NETWORK = re.compile(r"(.*\.onnx)\s*(?:\((.*)\))?", re.IGNORECASE)
 _OUTSIDE_BRACKETS = r"(?![^()\[\]]*[)\]])"
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -25,41 +35,69 @@ _WORDS = {"true": True, "false": False, "none": None}
 def method_names() -> list[str]:
     """The names that `make_matchers` knows."""
     usable = [name for name, cls in METHODS.items() if not inspect.isabstract(cls)]
-    return sorted({*usable, *_ALIASES} - {"fusion"})
+    return sorted({*usable, *_ALIASES} - {"fusion", "network"})
 
 
 def make_matchers(
-    specs: Sequence[str], options: Sequence[str] = (), factors: Sequence[str] = ()
+    specs: Sequence[str], options: Mapping[str, Any] | None = None, factors: Sequence[str] = ()
 ) -> dict[str, Matcher]:
-    """An unfitted matcher for each specification, by the name to print.
+    """A matcher for each specification, by the name to print.
 
-    Each of `options`, written `name=value`, goes to every constructor that takes it. With
-    `factors`, every matcher is fused with their condition codes.
+    Each of `options` goes to every constructor that takes it. With `factors`, every matcher is
+    fused with their condition codes. A member's brackets may hold the fusion's options too.
     """
-    shared = _settings(options)
+    shared = dict(options or {})
     unused = set(shared)
 
     def build(cls: type[Matcher], own: dict[str, Any]) -> Matcher:
-        known = cls.defaults()
-        if unknown := own.keys() - known.keys():
-            raise InputError(f"{cls.method} has no option {unknown.pop()!r}; it has {list(known)}")
-        unused.difference_update(known)
-        try:
-            return cls(**{name: shared[name] for name in shared.keys() & known.keys()} | own)
-        except TypeError as error:
-            if isinstance(error, FastFaceError):
-                raise
-            raise InputError(f"cannot make {cls.method}: {error}") from error
+        unused.difference_update(cls.defaults())
+        return _built(cls, {name: shared[name] for name in shared.keys() & cls.defaults()} | own)
 
     matchers = {}
     for spec in specs:
-        members = [build(*_parsed(part)) for part in re.split(r"\+" + _OUTSIDE_BRACKETS, spec)]
-        if len(members) > 1 or factors:
-            members = [build(METHODS["fusion"], {"members": members, "factors": list(factors)})]
+        parts = [part.strip() for part in re.split(r"\+" + _OUTSIDE_BRACKETS, spec)]
+        fused = len(parts) > 1 or bool(factors)
+        members, of_fusion = [], dict[str, Any]()
+        for part in parts:
+            if _is_model(part):
+                members.append(open_model(part))
+                continue
+            cls, own = _parsed(part)
+            if fused:
+                names = (own.keys() & Fusion.defaults()) - cls.defaults().keys()
+                of_fusion |= {name: own.pop(name) for name in names}
+            members.append(build(cls, own))
+        if fused:
+            members = [build(Fusion, {"members": members, "factors": list(factors)} | of_fusion)]
         matchers[f"coded {spec}" if factors else spec] = members[0]
     if unused:
         raise InputError(f"no chosen method has the option {unused.pop()!r}")
     return matchers
+
+
+def open_model(name: str) -> Matcher:
+    """A fitted model: `pretrained`, `london`, a model file, or `FILE.onnx(option=value, ...)`."""
+    if name in _SHIPPED:
+        return _SHIPPED[name]()
+    if found := _NETWORK.fullmatch(name):
+        return _built(Network, {"path": found[1], **_listed_options(found[2] or "")})
+    return load_matcher(name)
+
+
+def _is_model(text: str) -> bool:
+    return text in _SHIPPED or text.lower().endswith(".npz") or bool(_NETWORK.fullmatch(text))
+
+
+def _built(cls: type[Matcher], settings: dict[str, Any]) -> Matcher:
+    known = cls.defaults()
+    if unknown := settings.keys() - known.keys():
+        raise InputError(f"{cls.method} has no option {unknown.pop()!r}; it has {list(known)}")
+    try:
+        return cls(**settings)
+    except TypeError as error:
+        if isinstance(error, FastFaceError):
+            raise
+        raise InputError(f"cannot make {cls.method}: {error}") from error
 
 
 def import_plugin(name: str) -> ModuleType:
@@ -75,7 +113,7 @@ def _parsed(text: str) -> tuple[type[Matcher], dict[str, Any]]:
     if not found:
         raise InputError(f"{text!r} is not a method; write name or name(option=value, ...)")
     name, listed = found.groups("")
-    own = _settings([part for part in re.split("," + _OUTSIDE_BRACKETS, listed) if part.strip()])
+    own = _listed_options(listed)
     if ":" in name:
         module, _, attribute = name.partition(":")
         cls = getattr(import_plugin(module), attribute, None)
@@ -89,7 +127,12 @@ def _parsed(text: str) -> tuple[type[Matcher], dict[str, Any]]:
     return METHODS[name], preset | own
 
 
-def _settings(assignments: Sequence[str]) -> dict[str, Any]:
+def _listed_options(text: str) -> dict[str, Any]:
+    return parse_options([part for part in re.split("," + _OUTSIDE_BRACKETS, text) if part.strip()])
+
+
+def parse_options(assignments: Sequence[str]) -> dict[str, Any]:
+    """Values by name, from `name=value`. A value is a Python literal, or else text."""
     settings = {}
     for assignment in assignments:
         name, equals, text = (part.strip() for part in assignment.partition("="))

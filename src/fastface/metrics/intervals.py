@@ -30,20 +30,39 @@ def confidence_interval(
     than one is drawn once for all.
     """
     level = checks.real_number(level, "level", 0, 1)
+    return percentile_interval(
+        bootstrap(trials, statistic, n_resamples=n_resamples, seed=seed), level
+    )
+
+
+def bootstrap(
+    trials: Trials | Sequence[Trials],
+    statistic: Callable[[Curve], float] = attrgetter("equal_error_rate"),
+    *,
+    n_resamples: int = 1000,
+    seed: int = 0,
+) -> Float64:
+    """The statistic in each resample of the people, or NaN where one kind of trial is left.
+
+    The draws depend only on the people and the seed, so two matchers' values are paired.
+    """
     sets = [trials] if isinstance(trials, Trials) else list(trials)
     subjects = sorted({subject for one in sets for subject in one.subjects})
     if len(subjects) < 2:
         raise NotEnoughDataError("an interval needs the trials of at least 2 people")
-    rng = np.random.default_rng(seed)
-    resamplers = [_Resampler(one, subjects, rng) for one in sets]
+    resamplers = [_Resampler(one, subjects, np.random.default_rng([seed, 1])) for one in sets]
     values = []
-    for times in _draws(len(subjects), n_resamples, rng):
+    for times in _draws(len(subjects), n_resamples, np.random.default_rng(seed)):
         curves = [curve for each in resamplers if (curve := each.curve(times))]
-        if curves:
-            values.append(np.mean([statistic(curve) for curve in curves]))
-    if not values:
+        values.append(np.mean([statistic(curve) for curve in curves]) if curves else np.nan)
+    return np.array(values)
+
+
+def percentile_interval(values: Float64, level: float = 0.95) -> tuple[float, float]:
+    """The middle of what `bootstrap` gave, or of the difference between two such."""
+    if np.isnan(values).all():
         raise NotEnoughDataError("no resample had both kinds of trial; more people are needed")
-    low, high = np.quantile(values, [(1 - level) / 2, (1 + level) / 2])
+    low, high = np.nanquantile(values, [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -70,6 +70,14 @@ class Trials:
             template_index=self.template_index[keep],
             probe_index=self.probe_index[keep],
         )
+
+    def renamed(self, rename: Callable[[str], str]) -> Trials:
+        """The same trials, with another id for each template and probe."""
+        templates, probes = (
+            [(rename(name), subject) for name, subject in named]
+            for named in (self.templates, self.probes)
+        )
+        return replace(self, templates=templates, probes=probes)
 
     @cached_property
     def subjects(self) -> list[str]:

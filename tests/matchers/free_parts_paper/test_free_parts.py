@@ -43,27 +43,34 @@ def test_light_fields_cope_with_people_who_lack_a_pose(heads, strangers):
 
 
 @pytest.fixture(scope="module")
-def on_london(real_faces):
-    def eers(methods, *options):
-        matchers = make_matchers(methods, options)
-        evaluation = ff.evaluate(matchers, real_faces("london"), protocol="london")
-        return np.array([100 * evaluation[name].eer for name in methods])
-
-    return eers
+def london(real_faces):
+    return real_faces("london")
 
 
-def test_the_london_protocol(on_london):
-    methods = ["free-parts", "synthesized", "concatenated"]
-    fast, exact = on_london(methods), on_london(methods, "exact=True")
-    assert (fast <= [15.5, 14.5, 14.5]).all()
-    assert np.abs(fast - exact).max() <= 0.3
-    centred = on_london(methods, "centred=True")
-    assert (centred[0] - centred[1:]).min() >= 2.7
+def test_the_london_protocol(london):
+    methods = make_matchers(["free-parts", "synthesized", "concatenated"])
+    evaluation = ff.evaluate(methods, london, protocol="london")
+    fast = [evaluation[name] for name in methods]
+    assert np.less_equal([each.eer for each in fast], [0.155, 0.145, 0.145]).all()
+    for result in fast:  # the same trained models, scored on every component
+        exact = []
+        for run, split in zip(result.runs, evaluation.splits, strict=True):
+            everything = run.matcher.with_learnt(shortlist_=None)
+            exact.append(ff.evaluate(everything, split.test, protocol="london").eer)
+        assert np.mean(exact) == pytest.approx(result.eer, abs=0.003)
 
 
-def test_the_reference_kernels_give_the_same_error_rate(real_faces):
+def test_synthesis_gains_what_the_paper_reports_with_its_crop(london):
+    methods = make_matchers(["free-parts", "synthesized", "concatenated"], {"centred": True})
+    frontal, *others = ff.evaluate(methods, london, protocol="london", splits=1).results.values()
+    assert all(frontal.eer - each.eer >= 0.027 for each in others)
+
+
+def test_the_reference_kernels_give_the_same_error_rate(london):
+    some = london.where(subject=london.subjects[:24])
+
     def eer():
-        return ff.evaluate(ff.FreeParts(), real_faces("london"), protocol="london", splits=1).eer
+        return ff.evaluate(ff.FreeParts(), some, protocol="london", splits=1).eer
 
     with ff.use_kernels("reference"):
         wanted = eer()

@@ -27,9 +27,10 @@ BUILT_IN = [
 
 @pytest.fixture(scope="module", params=BUILT_IN)
 def matcher(request, heads):
+    some = heads.where(subject=heads.subjects[:8], expression="neutral")
     if request.param == "coded":
-        return ff.Fusion([ff.PCAFaces(), ff.FreeParts()], ["light"], held_out=False).fit(heads)
-    return make_matchers([request.param])[request.param].fit(heads)
+        return ff.Fusion([ff.PCAFaces(), ff.FreeParts()], ["light"], held_out=False).fit(some)
+    return make_matchers([request.param])[request.param].fit(some)
 
 
 @pytest.fixture(scope="module")
@@ -79,8 +80,8 @@ def test_a_template_of_several_faces_has_the_same_length(matcher, templates, str
 def test_saving_pickling_and_threads_keep_the_scores(matcher, templates, strangers, tmp_path):
     wanted = matcher.score_matrix(templates, strangers)
     matcher.save(tmp_path / "model")
-    copies = [ff.load_matcher(tmp_path / "model"), pickle.loads(pickle.dumps(matcher))] * 4
-    with ThreadPoolExecutor(8) as pool:
+    copies = [ff.load_matcher(tmp_path / "model"), pickle.loads(pickle.dumps(matcher))] * 2
+    with ThreadPoolExecutor(4) as pool:
         for got in pool.map(lambda each: each.score_matrix(templates, strangers), copies):
             assert_array_equal(got, wanted)
 

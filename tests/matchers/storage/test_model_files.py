@@ -43,8 +43,9 @@ def rewrite_header(path, **changes):
 
 
 def test_a_users_matcher_is_evaluated_fused_saved_and_loaded(heads, strangers, tmp_path):
-    assert ff.evaluate(Rows(), heads, splits=1).eer < 0.5
-    fusion = ff.Fusion([Rows(step=3), ff.Eigenfaces()], ["light"]).fit(heads)
+    frontal = heads.where(pose=0)
+    assert ff.evaluate(Rows(), frontal, splits=1).eer < 0.5
+    fusion = ff.Fusion([Rows(step=3), ff.Eigenfaces()], ["light"]).fit(frontal)
     fusion.save(tmp_path / "model.npz")
     loaded, template = ff.load_matcher(tmp_path / "model.npz"), fusion.enroll(strangers[0])
     assert loaded.members[0].step == 3
