@@ -1,40 +1,39 @@
-"""Find faces and their landmarks with OpenCV's YuNet.
+"""Find the faces in an image, with no more work than the question needs.
 
-A scan of the whole image proposes faces. Each is then looked at again at one fixed size, so that
-its landmarks are equally good in a thumbnail and in a 48-megapixel photograph.
+Scans propose places, coarse before fine. Each place is then looked at closely at one fixed size,
+so that landmarks are equally good in a thumbnail and in a 48-megapixel photograph.
 """
 
 from __future__ import annotations
 
-import threading
-from collections import defaultdict
-from pathlib import Path
-from typing import Any, cast
+import math
+from collections.abc import Iterable
 
-import cv2
-import numpy as np
-
-from fastface._core import Array, Float64
-from fastface.errors import DetectorError, ManyFacesError, NoFaceError, UnusableFaceError
-from fastface.faces import landmarks
-from fastface.faces.detector_model import model_path, read_model
+from fastface._core import checks
+from fastface.errors import ManyFacesError, NoFaceError
+from fastface.faces.detector import CONFIDENT, Detector, Place, Sighting
 from fastface.faces.found import Detection
 from fastface.faces.image import Pixels
 
-_SCAN_SIDE = 448  # finds faces from a twentieth of the image's longer side to all of it
-_FINE_SCAN_SIDE = 1600
+_SCAN_SIDE, _FINE_SCAN_SIDE = 384, (640, 1600)
 _MOST_ENLARGEMENT = 2
-_CLOSE_SIDE, _CLOSE_FACE = 192, 112
-_PROPOSAL, _CONFIDENCE = 0.5, 0.7
+_LEAST_IN_SCAN = 26  # pixels of height, below which the network misses many faces
+_LEVELS_APART = 3  # so that a face too large for one scan's tiles is large enough in the last
 
-# A detector serves one thread at a time, and is slow to change its input's size.
-_idle: defaultdict[tuple[Path, bool], list[cv2.FaceDetectorYN]] = defaultdict(list)
-_creating = threading.Lock()
+# A face that is upside down can score 0.85 as an upright one, and one on its side 0.7.
+_SURELY_UPRIGHT, _NOT_SIDEWAYS, _LIKELY = 0.88, 0.8, 0.5
+_TURNED_MARGIN = 0.02
+_MOST_FAINT = 3
 
 
 def find_one_face(image: Pixels, largest: bool, smallest: float | None = None) -> Detection:
     """The only face, or the largest."""
     found = find_faces(image, smallest)
+    if not found and smallest is not None:
+        raise NoFaceError(
+            f"no face of {smallest:g} pixels or more was found; if the picture is turned or the "
+            "face is smaller, leave out `smallest`"
+        )
     if not found:
         raise NoFaceError("no face was found")
     if len(found) > 1 and not largest:
@@ -44,115 +43,108 @@ def find_one_face(image: Pixels, largest: bool, smallest: float | None = None) -
     return found[0]
 
 
-def find_faces(pixels: Pixels, smallest: float | None, thorough: bool = False) -> list[Detection]:
-    """Each face, largest first.
+def find_faces(image: Pixels, smallest: float | None, thorough: bool = False) -> list[Detection]:
+    """Each face that is at least `smallest` pixels high, largest first.
 
-    Small faces in a large image are sought only if there are no others, unless `thorough`.
+    Without `smallest`, small faces are sought only if there are no others, unless `thorough`.
     """
-    image = pixels.grey()
-    if image.dtype != np.uint8:
-        image = cv2.convertScaleAbs(image, alpha=255 / max(float(image.max()), 1))
     longest = max(image.shape)
-    scales = [min(side / longest, _MOST_ENLARGEMENT) for side in (_SCAN_SIDE, _FINE_SCAN_SIDE)]
-    found: list[Float64] = []
-    for scale in dict.fromkeys(scales):
-        for proposal in _scan(image, scale):
-            if not any(_overlap(proposal, known) for known in found):
-                confirmed = _look_closely(image, proposal)
-                if confirmed is not None and not any(_overlap(confirmed, k) for k in found):
-                    found.append(confirmed)
-        if found and not thorough:
-            break
-    found.sort(key=lambda face: -np.prod(face[1] - face[0]))
-    return [
-        Detection(points, (*face[0].tolist(), *(face[1] - face[0]).tolist()), _CONFIDENCE)
-        for face in found
-        if (points := _plausible(face[2:], image)) is not None
-        and face[1, 1] - face[0, 1] >= (smallest or 0)
-    ]
+    if smallest is None:
+        scales = [min(_SCAN_SIDE / longest, _MOST_ENLARGEMENT)]
+        fine = min(max(_FINE_SCAN_SIDE[0], min(longest, _FINE_SCAN_SIDE[1])) / longest, 2)
+        turned = min(max(160, min(longest / 4, _SCAN_SIDE)) / longest, _MOST_ENLARGEMENT)
+    else:
+        smallest = checked_smallest(smallest)
+        scales = scales_for(smallest, longest)
+        fine, turned = 0, min(max(96 / longest, scales[0] / 3), scales[0])
+    search = Search(Detector(image), smallest or 0)
+    for scale in scales:
+        search.examine(search.detector.scan(scale))
+    if not search.has_upright():
+        for quarters in (1, 2, 3):
+            search.examine(search.detector.scan(turned, quarters), faint=0)
+    quarters = search.quarters()
+    if quarters:  # the whole picture is turned, and may hold smaller faces too
+        for scale in scales:
+            search.examine(search.detector.scan(scale, quarters))
+    if fine > scales[-1] and (thorough or not search.found):
+        search.examine(search.detector.scan(fine, quarters))
+    search.found.sort(key=lambda seen: -seen.place.size * seen.width)
+    return [found for seen in search.found if (found := seen.detection(image.shape))]
 
 
-def _scan(image: Array, scale: float) -> list[Float64]:
-    """Faces as (7, 2) points in the image: two corners of the box, then the landmarks."""
-    small, factors = _resized(image, scale)
-    margin = 16  # a face that fills the frame is missed without one
-    bottom, right = (margin + -(side + 2 * margin) % 32 for side in small.shape)
-    framed = cv2.copyMakeBorder(small, margin, bottom, margin, right, cv2.BORDER_CONSTANT, value=0)
-    return [(face - margin + 0.5) / factors - 0.5 for face, _ in _run(framed, close=False)]
+def checked_smallest(smallest: float) -> float:
+    """A face's least height in pixels."""
+    return checks.real_number(smallest, "smallest", least=1)
 
 
-def _look_closely(image: Array, proposal: Float64) -> Float64 | None:
-    scale = _CLOSE_FACE / max(float((proposal[1] - proposal[0]).max()), 1)
-    middle, reach = proposal[:2].mean(0), _CLOSE_SIDE / scale / 2
-    corner = np.maximum(middle - reach, 0).astype(int)
-    right, bottom = (middle + reach + 1).astype(int)
-    part = image[corner[1] : max(bottom, 0), corner[0] : max(right, 0)]
-    if not part.size:
-        return None
-    part, factors = _resized(part, scale)
-    shift = np.round(_CLOSE_SIDE / 2 - (middle - corner) * factors)
-    matrix = np.column_stack([np.eye(2), shift])
-    view = cv2.warpAffine(part, matrix, (_CLOSE_SIDE, _CLOSE_SIDE), flags=cv2.INTER_NEAREST)
-    for face, confidence in _run(view, close=True):
-        placed: Float64 = (face - shift + 0.5) / factors - 0.5 + corner
-        if confidence >= _CONFIDENCE and _overlap(placed, proposal):
-            return placed
-    return None
+def scales_for(smallest: float, longest: int) -> list[float]:
+    """The scans, coarsest first, that find faces from `smallest` pixels to the whole image."""
+    scales = [min(_LEAST_IN_SCAN / min(smallest, longest / 2), _MOST_ENLARGEMENT)]
+    while scales[0] * longest > 1.25 * _SCAN_SIDE:
+        scales.insert(0, scales[0] / _LEVELS_APART)
+    return scales
 
 
-def _resized(image: Array, scale: float) -> tuple[Array, Float64]:
-    """The image at about that scale, and the exact (x, y) factors."""
-    original = np.array(image.shape[::-1], dtype=np.float64)
-    while scale <= 0.5 and min(image.shape) >= 2:  # halving is OpenCV's fastest way to average
-        height, width = image.shape[0] // 2, image.shape[1] // 2
-        original *= (2 * width / image.shape[1], 2 * height / image.shape[0])
-        even = image[: 2 * height, : 2 * width]
-        image, scale = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA), 2 * scale
-    size = [max(1, round(side * scale)) for side in image.shape[::-1]]
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-    return cv2.resize(image, size, interpolation=method), size / original
+class Search:
+    """Turns the places that scans propose into faces, each of them once."""
 
+    def __init__(self, detector: Detector, smallest: float, known: Iterable[Sighting] = ()) -> None:
+        self.detector, self._smallest = detector, smallest
+        self.found = list(known)
 
-def _run(image: Array, close: bool) -> list[tuple[Float64, float]]:
-    """The network's faces with their confidences, most confident first."""
-    path = model_path()
-    idle = _idle[path, close]
-    try:
-        try:
-            detector = idle.pop()
-        except IndexError:
-            detector = _new_detector()
-        detector.setInputSize(image.shape[::-1])
-        _, rows = detector.detect(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))
-    except cv2.error as error:
-        raise DetectorError(f"OpenCV cannot run {path} as a YuNet model: {error.err}") from error
-    idle.append(detector)
-    faces = []
-    for row in () if rows is None else rows.astype(np.float64):
-        row[2:4] += row[:2]
-        faces.append((row[:14].reshape(7, 2), float(row[14])))
-    return faces
+    def examine(self, places: Iterable[Place], faint: int = _MOST_FAINT) -> None:
+        """Look at every likely place, and at the first few faint ones."""
+        for place in places:
+            if place.size < 0.7 * self._smallest or self._is_known(place):
+                continue
+            if place.confidence < _LIKELY and (faint := faint - 1) < 0:
+                break
+            seen = self._best_view(place)
+            if seen and seen.place.size >= self._smallest:
+                self._add(seen)
 
+    def has_upright(self) -> bool:
+        """Has a face been found that shows the picture to be the right way up?"""
+        return not self.quarters() and any(s.place.confidence >= _NOT_SIDEWAYS for s in self.found)
 
-def _new_detector() -> cv2.FaceDetectorYN:
-    logs = cast(Any, cv2.utils).logging if hasattr(cv2.utils, "logging") else cv2
-    with _creating:  # one download, and one change of OpenCV's log level at a time
-        model, no_config = np.frombuffer(read_model(), np.uint8), np.empty(0, np.uint8)
-        level = logs.setLogLevel(2)  # errors only: OpenCV 5 prints a needless warning here
-        try:
-            return cv2.FaceDetectorYN.create("onnx", model, no_config, (32, 32), _PROPOSAL)
-        finally:
-            logs.setLogLevel(level)
+    def quarters(self) -> int:
+        """The roll of the surest face, in quarter turns."""
+        surest = max(self.found, key=lambda seen: seen.place.confidence, default=None)
+        return round(surest.place.roll / (math.pi / 2)) % 4 if surest else 0
 
+    def _is_known(self, place: Place) -> bool:
+        """A doubtful face is looked at again if a scan sees it better at another turn."""
+        return any(
+            place.overlaps(known)
+            and (place.confidence < known.confidence or math.cos(place.roll - known.roll) > 0.5)
+            for known, *_ in self.found
+        )
 
-def _overlap(face: Float64, other: Float64) -> bool:
-    """Do the boxes share most of the smaller one?"""
-    shared = np.maximum(np.minimum(face[1], other[1]) - np.maximum(face[0], other[0]), 0).prod()
-    return bool(shared > 0.5 * min((face[1] - face[0]).prod(), (other[1] - other[0]).prod()))
+    def _add(self, seen: Sighting) -> None:
+        rivals = [other for other in self.found if other.place.overlaps(seen.place)]
+        if all(seen.place.confidence > r.place.confidence + _TURNED_MARGIN for r in rivals):
+            self.found = [*(other for other in self.found if other not in rivals), seen]
 
+    def _best_view(self, place: Place) -> Sighting | None:
+        """The face at a place, at the proposed roll unless another is clearly better."""
+        first = self._view(place, _LIKELY / 2)
+        confidence = first.place.confidence if first else 0
+        best = first if confidence >= (_NOT_SIDEWAYS if place.roll else CONFIDENT) else None
+        if confidence >= _SURELY_UPRIGHT or max(confidence, place.confidence) < 0.3:
+            return best
+        centre, size, *_ = first.place if first else place
+        bar = max(confidence + _TURNED_MARGIN, _NOT_SIDEWAYS)
+        for degrees in (180,) if confidence >= _NOT_SIDEWAYS else (180, 45, -45, 90, -90):
+            turned = self._view(Place(centre, size, place.roll + math.radians(degrees)), 0.6)
+            if turned and turned.place.confidence >= bar:
+                best, bar = turned, turned.place.confidence
+                if bar >= _SURELY_UPRIGHT:
+                    break
+        return best
 
-def _plausible(points: Float64, image: Array) -> Float64 | None:
-    try:
-        return landmarks.checked(points, *image.shape)
-    except UnusableFaceError:
-        return None
+    def _view(self, place: Place, worth_more: float) -> Sighting | None:
+        seen = self.detector.look(place)
+        if seen is None or seen.place.confidence < worth_more:
+            return seen
+        return self.detector.settle(place, seen)

@@ -5,15 +5,27 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
+from functools import lru_cache
 from pathlib import Path
 
 from fastface.errors import DetectorError
+from fastface.faces.yunet import YuNet
 
 FILE_NAME = "face_detection_yunet_2023mar.onnx"
 HUB, ON_HUB = "https://huggingface.co", f"opencv/face_detection_yunet/resolve/main/{FILE_NAME}"
 SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
 
 log = logging.getLogger(__name__)
+
+
+def network() -> YuNet:
+    """The detector's network, which is read once."""
+    return _network(os.environ.get("FASTFACE_DETECTOR"))
+
+
+@lru_cache(maxsize=1)
+def _network(chosen: str | None) -> YuNet:
+    return YuNet(read_model(), model_path())
 
 
 def model_path() -> Path:

@@ -192,7 +192,7 @@ class Face:
         return place.landmarks if isinstance(place, Detection) else place
 
     @property
-    def box(self) -> tuple[float, float, float, float] | None:
+    def box(self) -> tuple[int, int, int, int] | None:
         """(left, top, width, height) in pixels, or None unless the face was detected."""
         return found.box if (found := self._detection()) else None
 

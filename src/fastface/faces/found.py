@@ -11,6 +11,6 @@ class Detection(NamedTuple):
     """Where a face is: (5, 2) landmarks, and a box of (left, top, width, height)."""
 
     landmarks: Float64
-    box: tuple[float, float, float, float]
+    box: tuple[int, int, int, int]
     confidence: float
     track: int | None = None

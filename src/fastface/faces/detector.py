@@ -1,0 +1,197 @@
+"""YuNet's two uses: a scan that proposes faces, and a close look near a place.
+
+Each sees the image through a small window that is sampled at some scale and turn, so no other
+pixel is read. Points are complex, x + iy, which makes a scale and a turn one multiplication.
+"""
+
+from __future__ import annotations
+
+import cmath
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastface._core import Array, Float32
+from fastface.errors import UnusableFaceError
+from fastface.faces import landmarks
+from fastface.faces.detector_model import network
+from fastface.faces.found import Detection
+from fastface.faces.image import Bounds, Pixels
+
+CONFIDENT = 0.7
+_FAINT = 0.15  # a face that is small in the scan, or turned, scores little more
+_STRIDE = 32  # the network's coarsest cell, of which a window's sides are multiples
+_TILE, _TILE_OVERLAP = 704, 96
+_LOOK_SIDE, _LOOK_FACE = 96, 64
+_DIM, _MOST_GAIN = 160, 5
+
+# The landmarks show only a part of a head's roll: the eye line a sixth, and the line from the
+# eyes to the mouth two fifths. So the window is turned until both lie straight in it.
+_ROLL_GAIN = 1.75
+_LEVEL, _LONGEST_TURN = math.radians(5), math.radians(25)
+_MOST_LOOKS = 4
+
+
+class Place(NamedTuple):
+    """Where a face may be: its middle, its height in pixels, and its roll in radians."""
+
+    centre: complex
+    size: float
+    roll: float
+    confidence: float = 0.0
+
+    def overlaps(self, other: Place) -> bool:
+        """Are these too near to be two faces?"""
+        return abs(self.centre - other.centre) < 0.4 * max(self.size, other.size)
+
+
+class Sighting(NamedTuple):
+    """A face as one look saw it. `lean` is its estimated roll beyond the window's."""
+
+    place: Place
+    width: float
+    points: list[complex]
+    lean: float
+
+    def next_place(self) -> Place:
+        """Where to look for a better view."""
+        centre, size, roll, confidence = self.place
+        if abs(self.lean) > _LEVEL:
+            roll += max(-_LONGEST_TURN, min(self.lean, _LONGEST_TURN))
+        return Place(centre, size, roll, confidence)
+
+    def detection(self, shape: tuple[int, int], track: int | None = None) -> Detection | None:
+        """The face in an image of this shape, or None if its landmarks cannot be used."""
+        try:
+            points = landmarks.checked(np.array(self.points).view(float).reshape(5, 2), *shape)
+        except UnusableFaceError:
+            return None
+        centre, height, roll, confidence = self.place
+        cos, sin = math.cos(roll) / 2, math.sin(roll) / 2
+        across = math.hypot(self.width * cos, height * sin)
+        down = math.hypot(self.width * sin, height * cos)
+        left, top = max(round(centre.real - across), 0), max(round(centre.imag - down), 0)
+        right = min(round(centre.real + across), shape[1])
+        bottom = min(round(centre.imag + down), shape[0])
+        return Detection(points, (left, top, right - left, bottom - top), confidence, track)
+
+
+class Detector:
+    """Finds faces in one image."""
+
+    def __init__(self, image: Pixels) -> None:
+        self._array, self._bgr, self._network = image.array, image.bgr, network()
+        self.shape = image.shape
+        if self._array.dtype != np.uint8:
+            gain = np.float32(255 / max(float(self._array.max()), 1))
+            self._array = (self._array * gain).astype(np.uint8)
+
+    def scan(self, scale: float, quarters: int = 0, bounds: Bounds | None = None) -> list[Place]:
+        """Places that may hold a face, the likeliest first.
+
+        Args:
+            scale: the window's pixels for each of the image's.
+            quarters: the faces' roll, in quarter turns clockwise.
+            bounds: the part to scan, if not all.
+        """
+        left, top, right, bottom = bounds or (0, 0, self.shape[1], self.shape[0])
+        middle, step = complex(left + right - 1, top + bottom - 1) / 2, 1j**quarters / scale
+        width, height = ((right - left) * scale, (bottom - top) * scale)[:: (-1) ** quarters]
+        places = []
+        for y, rows in _tiles(height):
+            for x, columns in _tiles(width):
+                origin = middle + step * complex(x, y)
+                cells = self._cells(origin, step, rows, columns, _FAINT)
+                for x0, y0, w, h, *_, confidence in cells.tolist():
+                    centre = origin + step * complex(x0 + w / 2, y0 + h / 2)
+                    places.append(Place(centre, max(w, h) / scale, quarters * math.pi / 2, confidence))
+        return _distinct(places)
+
+    def look(self, near: Place) -> Sighting | None:
+        """The face that one small window shows at this place, if any."""
+        step = cmath.rect(max(near.size, 1) / _LOOK_FACE, near.roll)
+        origin = near.centre - step * (_LOOK_SIDE - 1) * (0.5 + 0.5j)
+        cells = self._cells(origin, step, _LOOK_SIDE, _LOOK_SIDE, _FAINT)
+        weights = _weights(cells)
+        if weights is None:
+            return None
+        x, y, width, height, *values, _ = np.dot(weights[0], cells).tolist()
+        points = [complex(*point) for point in zip(values[::2], values[1::2], strict=True)]
+        left, right, _, left_mouth, right_mouth = points
+        lean = cmath.phase((right - left) * (left_mouth + right_mouth - left - right) * -1j)
+        centre, pixel = origin + step * complex(x + width / 2, y + height / 2), abs(step)
+        place = Place(centre, height * pixel, near.roll, weights[1])
+        return Sighting(place, width * pixel, [origin + step * p for p in points], _ROLL_GAIN * lean)
+
+    def settle(self, near: Place, seen: Sighting) -> Sighting:
+        """Look again, after `seen` from `near`, until the face is level and fills the window."""
+        best = seen
+        for _ in range(_MOST_LOOKS - 1):
+            wanted = seen.next_place()
+            if wanted.roll == near.roll and is_framed(wanted, near):
+                break
+            near = wanted
+            if (again := self.look(near)) is None:
+                break
+            seen = again
+            if seen.place.confidence > best.place.confidence - 0.02:
+                best = seen
+        return best
+
+    def window(self, origin: complex, step: complex, height: int, width: int) -> Array:
+        """Grey pixels from `origin` on, with `step` as one pixel to the right."""
+        import cv2
+
+        k = min(4, math.ceil(abs(step) / 1.3))
+        origin, step = origin - step * (0.5 + 0.5j) * (1 - 1 / k), step / k
+        matrix = np.array([[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]])
+        w = cv2.warpAffine(self._array, matrix, (k * width, k * height), flags=17)
+        w = Pixels(w, self._bgr).grey()
+        return cv2.resize(w, (width, height), interpolation=cv2.INTER_AREA)
+
+    def _cells(
+        self, origin: complex, step: complex, height: int, width: int, least: float
+    ) -> Float32:
+        window = self.window(origin, step, height, width)
+        if (brightest := int(window.max())) < _DIM:
+            window = (window * np.float32(min(_DIM / (brightest + 1), _MOST_GAIN))).astype(np.uint8)
+        return self._network.detect(window, least)
+
+
+def is_framed(found: Place, near: Place) -> bool:
+    """Did a look at `near` see the face near enough to its middle and its usual size?"""
+    return 0.85 < found.size / near.size < 1.18 and abs(found.centre - near.centre) < near.size / 6
+
+
+def _tiles(length: float) -> list[tuple[float, int]]:
+    """The start, from the middle, and the size of overlapping windows that cover a length."""
+    count = max(1, math.ceil((length - _TILE_OVERLAP) / (_TILE - _TILE_OVERLAP)))
+    side = _STRIDE * math.ceil((length + (count - 1) * _TILE_OVERLAP) / count / _STRIDE - 1e-6)
+    side = max(side, _STRIDE)
+    advance = side - _TILE_OVERLAP
+    return [((i - (count - 1) / 2) * advance - (side - 1) / 2, side) for i in range(count)]
+
+
+def _distinct(places: list[Place]) -> list[Place]:
+    """The most confident of each cluster of places."""
+    kept: list[Place] = []
+    for place in sorted(places, key=lambda place: -place.confidence):
+        if not any(place.overlaps(other) for other in kept):
+            kept.append(place)
+    return kept
+
+
+def _weights(cells: Float32) -> tuple[list[float], float] | None:
+    """Each cell's share in the face at the middle of a look, and that face's confidence.
+
+    Neighbouring cells see one face, and their mean is steadier than the best of them.
+    """
+    weights, best, top = [], 0j, 0.0
+    for x, y, width, height, *_, confidence in cells.tolist():
+        centre = complex(x + width / 2, y + height / 2)
+        if not top and abs(centre - _LOOK_SIDE * (0.5 + 0.5j)) < _LOOK_FACE / 2 and height > 16:
+            best, top = centre, confidence
+        weights.append(confidence**8 if top and abs(centre - best) < _LOOK_FACE / 5 else 0.0)
+    total = sum(weights)
+    return ([weight / total for weight in weights], top) if top else None
