@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastface._core import Array, Float32
+from fastface._core import Array, Float32, kernels
 from fastface.errors import UnusableFaceError
 from fastface.faces import landmarks
 from fastface.faces.detector_model import network
@@ -24,6 +24,7 @@ _FAINT = 0.15  # a face that is small in the scan, or turned, scores little more
 _STRIDE = 32  # the network's coarsest cell, of which a window's sides are multiples
 _TILE, _TILE_OVERLAP = 704, 96
 _LOOK_SIDE, _LOOK_FACE = 96, 64
+_MOST_STEP = 3  # for one bilinear sample in each pixel
 _DIM, _MOST_GAIN = 160, 5
 
 # The landmarks show only a part of a head's roll: the eye line a sixth, and the line from the
@@ -139,24 +140,22 @@ class Detector:
                 best = seen
         return best
 
-    def window(self, origin: complex, step: complex, height: int, width: int) -> Array:
-        """Grey pixels from `origin` on, with `step` as one pixel to the right."""
-        import cv2
-
-        k = min(4, math.ceil(abs(step) / 1.3))
-        origin, step = origin - step * (0.5 + 0.5j) * (1 - 1 / k), step / k
-        matrix = np.array([[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]])
-        w = cv2.warpAffine(self._array, matrix, (k * width, k * height), flags=17)
-        w = Pixels(w, self._bgr).grey()
-        return cv2.resize(w, (width, height), interpolation=cv2.INTER_AREA)
-
     def _cells(
         self, origin: complex, step: complex, height: int, width: int, least: float
     ) -> Float32:
-        window = self.window(origin, step, height, width)
+        window = sample(self._array, origin, step, height, width, self._bgr)
         if (brightest := int(window.max())) < _DIM:
             window = (window * np.float32(min(_DIM / (brightest + 1), _MOST_GAIN))).astype(np.uint8)
         return self._network.detect(window, least)
+
+
+def sample(
+    image: Array, origin: complex, step: complex, height: int, width: int, bgr: bool = False
+) -> Array:
+    """A grey window of an image from `origin` on, with `step` as one pixel to the right."""
+    matrix = np.array(((step.real, -step.imag, origin.real), (step.imag, step.real, origin.imag)))
+    samples = 1 if abs(step) < _MOST_STEP else 2
+    return kernels().sample_window(image, matrix, height, width, bgr, samples)
 
 
 def is_framed(found: Place, near: Place) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -81,13 +81,3 @@ def yaw_from(points: Float64 | None, head: Head = GENERIC_HEAD) -> float:
     across, down = in_eye_frame(points)[2]
     _, nose_down, nose_forward = head.points[2]
     return math.degrees(math.asin(max(-1, min(1, across / down * nose_down / nose_forward))))
-
-
-def estimate_yaw(face: Any) -> float:
-    """`face.yaw`."""
-    return float(face.yaw)
-
-
-def yaw_of(face: Any) -> float:
-    """`face.view`."""
-    return float(face.view)
