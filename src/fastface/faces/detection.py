@@ -11,9 +11,9 @@ from collections.abc import Iterable
 
 from fastface._core import checks
 from fastface.errors import ManyFacesError, NoFaceError
-from fastface.faces.detector import CONFIDENT, Detector, Place, Sighting
+from fastface.faces.detector import CAREFUL, CONFIDENT, TILE, USUAL, Detector, Lens, Place, Sighting
 from fastface.faces.found import Detection
-from fastface.faces.image import Pixels
+from fastface.faces.image import Bounds, Pixels
 
 _SCAN_SIDE, _FINE_SCAN_SIDE = 384, (640, 1600)
 _MOST_ENLARGEMENT = 2
@@ -48,27 +48,11 @@ def find_faces(image: Pixels, smallest: float | None, thorough: bool = False) ->
 
     Without `smallest`, small faces are sought only if there are no others, unless `thorough`.
     """
-    longest = max(image.shape)
-    if smallest is None:
-        scales = [min(_SCAN_SIDE / longest, _MOST_ENLARGEMENT)]
-        fine = min(max(_FINE_SCAN_SIDE[0], min(longest, _FINE_SCAN_SIDE[1])) / longest, 2)
-        turned = min(max(160, min(longest / 4, _SCAN_SIDE)) / longest, _MOST_ENLARGEMENT)
-    else:
-        smallest = checked_smallest(smallest)
-        scales = scales_for(smallest, longest)
-        fine, turned = 0, min(max(96 / longest, scales[0] / 3), scales[0])
-    search = Search(Detector(image), smallest or 0)
-    for scale in scales:
-        search.examine(search.detector.scan(scale))
-    if not search.has_upright():
-        for quarters in (1, 2, 3):
-            search.examine(search.detector.scan(turned, quarters), faint=0)
-    quarters = search.quarters()
-    if quarters:  # the whole picture is turned, and may hold smaller faces too
-        for scale in scales:
-            search.examine(search.detector.scan(scale, quarters))
-    if fine > scales[-1] and (thorough or not search.found):
-        search.examine(search.detector.scan(fine, quarters))
+    smallest = None if smallest is None else checked_smallest(smallest)
+    search = Search(Detector(image), smallest)
+    search.cover()
+    if smallest is None and (thorough or not search.found):
+        search.cover_finely()
     search.found.sort(key=lambda seen: -seen.place.size * seen.width)
     return [found for seen in search.found if (found := seen.detection(image.shape))]
 
@@ -78,22 +62,54 @@ def checked_smallest(smallest: float) -> float:
     return checks.real_number(smallest, "smallest", least=1)
 
 
-def scales_for(smallest: float, longest: int) -> list[float]:
-    """The scans, coarsest first, that find faces from `smallest` pixels to the whole image."""
-    scales = [min(_LEAST_IN_SCAN / min(smallest, longest / 2), _MOST_ENLARGEMENT)]
-    while scales[0] * longest > 1.25 * _SCAN_SIDE:
-        scales.insert(0, scales[0] / _LEVELS_APART)
-    return scales
-
-
 class Search:
-    """Turns the places that scans propose into faces, each of them once."""
+    """Scans an image, and turns the places proposed into faces, each of them once."""
 
-    def __init__(self, detector: Detector, smallest: float, known: Iterable[Sighting] = ()) -> None:
-        self.detector, self._smallest = detector, smallest
-        self.found = list(known)
+    def __init__(self, detector: Detector, smallest: float | None) -> None:
+        self._detector, self._smallest = detector, smallest or 0
+        self._longest = max(detector.shape)
+        self.found: list[Sighting] = []
 
-    def examine(self, places: Iterable[Place], faint: int = _MOST_FAINT) -> None:
+    def cover(self, bounds: Bounds | None = None) -> None:
+        """Find the faces of every size from the smallest up, whichever way up the picture is."""
+        scales, turned = self._scales()
+        expected = self._quarters()
+        for scale in scales:
+            self._examine(self._detector.scan(scale, expected, bounds))
+        if all(seen.place.confidence < _NOT_SIDEWAYS for seen in self.found):
+            for quarters in {0, 1, 2, 3} - {expected}:
+                self._examine(self._detector.scan(turned, quarters, bounds), faint=0)
+        if (quarters := self._quarters()) != expected:  # it may hold smaller faces too
+            for scale in scales:
+                self._examine(self._detector.scan(scale, quarters, bounds))
+
+    def cover_finely(self) -> None:
+        """Find the faces that are too small for `cover`."""
+        least, most = _FINE_SCAN_SIDE
+        scale = min(max(least, min(self._longest, most)) / self._longest, _MOST_ENLARGEMENT)
+        if scale > self._scales()[0][-1]:
+            self._examine(self._detector.scan(scale, self._quarters()))
+
+    def add(self, seen: Sighting) -> bool:
+        """Keep a face, unless one that is as good is known at its place. Was the place free?"""
+        rivals = [other for other in self.found if other.place.overlaps(seen.place)]
+        if all(seen.place.confidence > r.place.confidence + _TURNED_MARGIN for r in rivals):
+            self.found = [*(other for other in self.found if other not in rivals), seen]
+        return not rivals
+
+    def _scales(self) -> tuple[list[float], float]:
+        """Those of the upright scans, coarsest first, and that of the scans at other turns."""
+        longest = self._longest
+        if not self._smallest:
+            turned = min(max(160, longest / 4), _SCAN_SIDE) / longest
+            return [min(_SCAN_SIDE / longest, _MOST_ENLARGEMENT)], min(turned, _MOST_ENLARGEMENT)
+        scales = [min(_LEAST_IN_SCAN / min(self._smallest, longest / 4), _MOST_ENLARGEMENT)]
+        turned = min(max(96 / longest, scales[0] / 3), scales[0])
+        while scales[0] * longest > TILE:
+            scales.insert(0, scales[0] / _LEVELS_APART)
+        return scales, turned
+
+    def _examine(self, places: Iterable[Place], faint: int = _MOST_FAINT) -> None:
         """Look at every likely place, and at the first few faint ones."""
         for place in places:
             if place.size < 0.7 * self._smallest or self._is_known(place):
@@ -102,13 +118,9 @@ class Search:
                 break
             seen = self._best_view(place)
             if seen and seen.place.size >= self._smallest:
-                self._add(seen)
+                self.add(seen)
 
-    def has_upright(self) -> bool:
-        """Has a face been found that shows the picture to be the right way up?"""
-        return not self.quarters() and any(s.place.confidence >= _NOT_SIDEWAYS for s in self.found)
-
-    def quarters(self) -> int:
+    def _quarters(self) -> int:
         """The roll of the surest face, in quarter turns."""
         surest = max(self.found, key=lambda seen: seen.place.confidence, default=None)
         return round(surest.place.roll / (math.pi / 2)) % 4 if surest else 0
@@ -121,14 +133,11 @@ class Search:
             for known, *_ in self.found
         )
 
-    def _add(self, seen: Sighting) -> None:
-        rivals = [other for other in self.found if other.place.overlaps(seen.place)]
-        if all(seen.place.confidence > r.place.confidence + _TURNED_MARGIN for r in rivals):
-            self.found = [*(other for other in self.found if other not in rivals), seen]
-
     def _best_view(self, place: Place) -> Sighting | None:
         """The face at a place, at the proposed roll unless another is clearly better."""
         first = self._view(place, _LIKELY / 2)
+        if place.confidence >= _LIKELY and (not first or first.place.confidence < _NOT_SIDEWAYS):
+            first = self._view(place, _LIKELY / 2, CAREFUL) or first  # dark, or in profile
         confidence = first.place.confidence if first else 0
         best = first if confidence >= (_NOT_SIDEWAYS if place.roll else CONFIDENT) else None
         if confidence >= _SURELY_UPRIGHT or max(confidence, place.confidence) < 0.3:
@@ -143,8 +152,8 @@ class Search:
                     break
         return best
 
-    def _view(self, place: Place, worth_more: float) -> Sighting | None:
-        seen = self.detector.look(place)
+    def _view(self, place: Place, worth_more: float, lens: Lens = USUAL) -> Sighting | None:
+        seen = self._detector.look(place, lens)
         if seen is None or seen.place.confidence < worth_more:
             return seen
-        return self.detector.settle(place, seen)
+        return self._detector.settle(place, seen, lens)

@@ -22,16 +22,25 @@ from fastface.faces.image import Bounds, Pixels
 CONFIDENT = 0.7
 _FAINT = 0.15  # a face that is small in the scan, or turned, scores little more
 _STRIDE = 32  # the network's coarsest cell, of which a window's sides are multiples
-_TILE, _TILE_OVERLAP = 704, 96
-_LOOK_SIDE, _LOOK_FACE = 96, 64
+TILE, _TILE_OVERLAP = 704, 96
 _MOST_STEP = 3  # for one bilinear sample in each pixel
 _DIM, _MOST_GAIN = 160, 5
 
 # The landmarks show only a part of a head's roll: the eye line a sixth, and the line from the
 # eyes to the mouth two fifths. So the window is turned until both lie straight in it.
 _ROLL_GAIN = 1.75
-_LEVEL, _LONGEST_TURN = math.radians(5), math.radians(25)
+_LEVEL, _LONGEST_TURN = math.radians(7), math.radians(25)
 _MOST_LOOKS = 4
+
+
+class Lens(NamedTuple):
+    """The side of a look's window, and the height of the face in it."""
+
+    side: int
+    face: int
+
+
+TRACKING, USUAL, CAREFUL = Lens(96, 72), Lens(128, 84), Lens(192, 112)
 
 
 class Place(NamedTuple):
@@ -83,7 +92,7 @@ class Detector:
 
     def __init__(self, image: Pixels) -> None:
         self._array, self._bgr, self._network = image.array, image.bgr, network()
-        self.shape = image.shape
+        self.shape, self._sample = image.shape, kernels().sample_window
         if self._array.dtype != np.uint8:
             gain = np.float32(255 / max(float(self._array.max()), 1))
             self._array = (self._array * gain).astype(np.uint8)
@@ -103,18 +112,18 @@ class Detector:
         for y, rows in _tiles(height):
             for x, columns in _tiles(width):
                 origin = middle + step * complex(x, y)
-                cells = self._cells(origin, step, rows, columns, _FAINT)
+                cells = self._cells(origin, step, rows, columns)
                 for x0, y0, w, h, *_, confidence in cells.tolist():
                     centre = origin + step * complex(x0 + w / 2, y0 + h / 2)
                     places.append(Place(centre, max(w, h) / scale, quarters * math.pi / 2, confidence))
         return _distinct(places)
 
-    def look(self, near: Place) -> Sighting | None:
+    def look(self, near: Place, lens: Lens) -> Sighting | None:
         """The face that one small window shows at this place, if any."""
-        step = cmath.rect(max(near.size, 1) / _LOOK_FACE, near.roll)
-        origin = near.centre - step * (_LOOK_SIDE - 1) * (0.5 + 0.5j)
-        cells = self._cells(origin, step, _LOOK_SIDE, _LOOK_SIDE, _FAINT)
-        weights = _weights(cells)
+        step = cmath.rect(max(near.size, 1) / lens.face, near.roll)
+        origin = near.centre - step * (lens.side - 1) * (0.5 + 0.5j)
+        cells = self._cells(origin, step, lens.side, lens.side)
+        weights = _weights(cells, lens)
         if weights is None:
             return None
         x, y, width, height, *values, _ = np.dot(weights[0], cells).tolist()
@@ -125,7 +134,7 @@ class Detector:
         place = Place(centre, height * pixel, near.roll, weights[1])
         return Sighting(place, width * pixel, [origin + step * p for p in points], _ROLL_GAIN * lean)
 
-    def settle(self, near: Place, seen: Sighting) -> Sighting:
+    def settle(self, near: Place, seen: Sighting, lens: Lens) -> Sighting:
         """Look again, after `seen` from `near`, until the face is level and fills the window."""
         best = seen
         for _ in range(_MOST_LOOKS - 1):
@@ -133,29 +142,28 @@ class Detector:
             if wanted.roll == near.roll and is_framed(wanted, near):
                 break
             near = wanted
-            if (again := self.look(near)) is None:
+            if (again := self.look(near, lens)) is None:
                 break
             seen = again
             if seen.place.confidence > best.place.confidence - 0.02:
                 best = seen
         return best
 
+    def window(
+        self, origin: complex, step: complex, height: int, width: int, samples: int
+    ) -> Array:
+        """Grey pixels from `origin` on, with `step` as one pixel to the right."""
+        x, y = step.real, step.imag
+        matrix = np.array(((x, -y, origin.real), (y, x, origin.imag)))
+        return self._sample(self._array, matrix, height, width, self._bgr, samples)
+
     def _cells(
-        self, origin: complex, step: complex, height: int, width: int, least: float
+        self, origin: complex, step: complex, height: int, width: int
     ) -> Float32:
-        window = sample(self._array, origin, step, height, width, self._bgr)
+        window = self.window(origin, step, height, width, 1 if abs(step) < _MOST_STEP else 2)
         if (brightest := int(window.max())) < _DIM:
             window = (window * np.float32(min(_DIM / (brightest + 1), _MOST_GAIN))).astype(np.uint8)
-        return self._network.detect(window, least)
-
-
-def sample(
-    image: Array, origin: complex, step: complex, height: int, width: int, bgr: bool = False
-) -> Array:
-    """A grey window of an image from `origin` on, with `step` as one pixel to the right."""
-    matrix = np.array(((step.real, -step.imag, origin.real), (step.imag, step.real, origin.imag)))
-    samples = 1 if abs(step) < _MOST_STEP else 2
-    return kernels().sample_window(image, matrix, height, width, bgr, samples)
+        return self._network.detect(window, _FAINT)
 
 
 def is_framed(found: Place, near: Place) -> bool:
@@ -165,7 +173,7 @@ def is_framed(found: Place, near: Place) -> bool:
 
 def _tiles(length: float) -> list[tuple[float, int]]:
     """The start, from the middle, and the size of overlapping windows that cover a length."""
-    count = max(1, math.ceil((length - _TILE_OVERLAP) / (_TILE - _TILE_OVERLAP)))
+    count = max(1, math.ceil((length - _TILE_OVERLAP) / (TILE - _TILE_OVERLAP)))
     side = _STRIDE * math.ceil((length + (count - 1) * _TILE_OVERLAP) / count / _STRIDE - 1e-6)
     side = max(side, _STRIDE)
     advance = side - _TILE_OVERLAP
@@ -181,7 +189,7 @@ def _distinct(places: list[Place]) -> list[Place]:
     return kept
 
 
-def _weights(cells: Float32) -> tuple[list[float], float] | None:
+def _weights(cells: Float32, lens: Lens) -> tuple[list[float], float] | None:
     """Each cell's share in the face at the middle of a look, and that face's confidence.
 
     Neighbouring cells see one face, and their mean is steadier than the best of them.
@@ -189,8 +197,8 @@ def _weights(cells: Float32) -> tuple[list[float], float] | None:
     weights, best, top = [], 0j, 0.0
     for x, y, width, height, *_, confidence in cells.tolist():
         centre = complex(x + width / 2, y + height / 2)
-        if not top and abs(centre - _LOOK_SIDE * (0.5 + 0.5j)) < _LOOK_FACE / 2 and height > 16:
+        if not top and abs(centre - lens.side * (0.5 + 0.5j)) < lens.face / 2 and height > 16:
             best, top = centre, confidence
-        weights.append(confidence**8 if top and abs(centre - best) < _LOOK_FACE / 5 else 0.0)
+        weights.append(confidence**8 if top and abs(centre - best) < lens.face / 5 else 0.0)
     total = sum(weights)
     return ([weight / total for weight in weights], top) if top else None
