@@ -76,7 +76,9 @@ def main(video):
     print("| job | ms | peer | its ms | ratio |\n|---|--:|---|--:|--:|")
     for jobs in (networks(), detections(clip), tracking(clip)):
         for job, peer, ours, theirs in jobs:
-            print(f"| {job} | {ours * 1e3:.2f} | {peer} | {theirs * 1e3:.2f} | {theirs / ours:.1f}× |")
+            print(
+                f"| {job} | {ours * 1e3:.2f} | {peer} | {theirs * 1e3:.2f} | {theirs / ours:.1f}× |"
+            )
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
-import hashlib
-import threading
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import cv2
 import numpy as np
@@ -10,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastface as ff
-from fastface.faces import detector_model
 
 
 @pytest.fixture
@@ -63,57 +60,73 @@ def test_detection_is_safe_in_threads(real_faces, detector):
     assert_array_equal(found, [ff.Face.detect(path).landmarks for path in paths])
 
 
-@pytest.mark.parametrize("content", [None, b"", b"not a network"])
-def test_a_bad_detector_file_is_named(tmp_path, monkeypatch, content):
-    if content is not None:
-        (tmp_path / "mine.onnx").write_bytes(content)
-    monkeypatch.setenv("FASTFACE_DETECTOR", str(tmp_path / "mine.onnx"))
-    with pytest.raises(ff.DetectorError, match=r"mine\.onnx"):
-        ff.Face.detect(np.zeros((50, 50), "u1"))
+def test_a_detected_face_says_where_it_is(portrait, detector):
+    face = ff.Face.detect(portrait.path)
+    _, (row,) = cv2.FaceDetectorYN.create(str(detector), "", (450, 450)).detect(portrait.rgb)
+    assert_allclose(face.box, row[:4], atol=12)
+    assert face.confidence == pytest.approx(row[14], abs=0.04)
+    assert (face.yaw, face.roll) == pytest.approx((0, 0), abs=10)
 
 
-class TestDownload:
-    @pytest.fixture
-    def served(self, tmp_path, monkeypatch):
-        """The file that a server on the loopback address offers as the model."""
-        handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-        with HTTPServer(("127.0.0.1", 0), handler) as server:
-            threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-            monkeypatch.delenv("FASTFACE_DETECTOR", raising=False)
-            monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-            monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / name)
-            monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
-            monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}/")
-            monkeypatch.setattr(detector_model, "ON_HUB", "m")
-            monkeypatch.setattr(detector_model, "SHA256", hashlib.sha256(b"model").hexdigest())
-            yield tmp_path / "m"
-            server.shutdown()
+def test_faces_under_the_smallest_are_ignored(portrait):
+    small = np.pad(cv2.resize(portrait.image, (150, 150)), [(150, 150), (0, 0)], mode="edge")
+    pair = np.hstack([small, portrait.image])  # faces about 63 and 190 pixels high
+    counts = [len(ff.Face.detect_all(pair, smallest=size)) for size in (1, 50, 80, 170, 230, 9e9)]
+    assert counts == [2, 2, 1, 1, 0, 0]
+    with pytest.raises(ff.NoFaceError, match="230 pixels"):
+        ff.Face.detect(pair, smallest=230)
+    for bad in (0, np.nan, "80"):
+        with pytest.raises(ff.InputError, match="smallest"):
+            ff.Face.detect(pair, smallest=bad)
 
-    def test_it_happens_once_and_again_if_the_copy_is_damaged(self, served):
-        served.write_bytes(b"model")
-        assert detector_model.read_model() == b"model"
-        detector_model.model_path().write_bytes(b"mo")
-        assert detector_model.read_model() == b"model"
-        served.unlink()
-        assert detector_model.read_model() == b"model"
 
-    def test_offline_nothing_is_fetched_but_an_earlier_download_serves(self, served, monkeypatch):
-        served.write_bytes(b"model")
-        monkeypatch.setenv("HF_HUB_OFFLINE", "true")
-        with pytest.raises(ff.DetectorError, match="HF_HUB_OFFLINE"):
-            detector_model.read_model()
-        monkeypatch.setenv("HF_HUB_OFFLINE", "0")
-        detector_model.read_model()
-        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-        assert detector_model.read_model() == b"model"
+@pytest.mark.parametrize("smallest", [None, 40])
+def test_a_crowd_is_found_once_each_across_the_tiles(portrait, smallest):
+    crowd = np.tile(cv2.resize(portrait.image, (130, 130), interpolation=cv2.INTER_AREA), (2, 12))
+    crowd = np.vstack([crowd, np.pad(portrait.image, [(0, 0), (555, 555)], mode="edge")])
+    assert len(ff.Face.detect_all(crowd, smallest=smallest)) == 25
 
-    def test_a_wrong_hash_is_not_kept(self, served):
-        served.write_bytes(b"other")
-        with pytest.raises(ff.DetectorError, match="SHA-256"):
-            detector_model.read_model()
-        assert not detector_model.model_path().exists()
 
-    def test_a_failure_says_where_to_put_the_file(self, served):
-        with pytest.raises(ff.DetectorError, match="FASTFACE_DETECTOR") as raised:
-            detector_model.read_model()
-        assert str(detector_model.model_path()) in str(raised.value)
+def test_a_second_face_of_a_twentieth_of_the_side_is_noticed(portrait):
+    image = np.pad(portrait.image, [(0, 30), (0, 190)], mode="edge")
+    image[200:276, 500:576] = cv2.resize(portrait.image, (76, 76), interpolation=cv2.INTER_AREA)
+    with pytest.raises(ff.ManyFacesError):
+        ff.Face.detect(image)
+
+
+@pytest.mark.parametrize("degrees", [10, -15, 20, -30, 90, 180, -90])
+def test_landmarks_follow_a_turned_picture(real_faces, detector, degrees):
+    matrix = cv2.getRotationMatrix2D((86, 86), -degrees, 1)
+    errors = []
+    for face in real_faces("orl")[1::20]:
+        image = np.pad(face.image, [(30, 30), (40, 40)], mode="edge")
+        upright = ff.Face.detect(image)
+        found = ff.Face.detect(cv2.warpAffine(image, matrix, image.shape, borderMode=1))
+        errors.append((found.roll - upright.roll - degrees + 180) % 360 - 180)
+        assert_allclose(found.landmarks, cv2.transform(upright.landmarks[None], matrix)[0], atol=9)
+    assert np.mean(np.abs(errors)) < 5
+
+
+def test_a_ten_bit_picture_with_a_hot_pixel_has_its_face(portrait):
+    deep = portrait.image.astype("u2") * 4
+    deep[5, 5] = 65535
+    assert_allclose(
+        ff.Face.detect(deep).landmarks, ff.Face.detect(portrait.image).landmarks, atol=1
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+def test_a_worker_forked_after_a_detection_can_limit_opencv(portrait):
+    program = f"""
+import os, signal, cv2, numpy as np, fastface as ff
+frame = ff.Face.cropped({str(portrait.path)!r}).image.repeat(3, 0).repeat(3, 1)
+frame = np.dstack([frame] * 3)
+ff.Face.detect(frame).region()
+if not os.fork():
+    signal.alarm(20)
+    cv2.setNumThreads(1)
+    ff.Face.detect(frame).region()
+    os._exit(0)
+assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -11,7 +11,16 @@ from collections.abc import Iterable
 
 from fastface._core import checks
 from fastface.errors import ManyFacesError, NoFaceError
-from fastface.faces.detector import CAREFUL, CONFIDENT, TILE, USUAL, Detector, Lens, Place, Sighting
+from fastface.faces.detector import (
+    CAREFUL,
+    QUICK,
+    TILE,
+    USUAL,
+    Detector,
+    Lens,
+    Place,
+    Sighting,
+)
 from fastface.faces.found import Detection
 from fastface.faces.image import Bounds, Pixels
 
@@ -20,8 +29,12 @@ _MOST_ENLARGEMENT = 2
 _LEAST_IN_SCAN = 26  # pixels of height, below which the network misses many faces
 _LEVELS_APART = 3  # so that a face too large for one scan's tiles is large enough in the last
 
-# A face that is upside down can score 0.85 as an upright one, and one on its side 0.7.
-_SURELY_UPRIGHT, _NOT_SIDEWAYS, _LIKELY = 0.88, 0.8, 0.5
+# Levels of confidence.
+_WORTH_TURNING, _LIKELY, _CONFIDENT, _CLEAR = 0.3, 0.5, 0.7, 0.8
+_BESIDE_ANOTHER, _CERTAIN = 0.865, 0.91
+# Other turns to try, in degrees, and the confidence below which each is tried. Taken for an
+# upright face, one that is upside down can score 0.9, and one on its side 0.85.
+_OTHER_TURNS = ((180, _CERTAIN), (90, 0.87), (-90, 0.87), (45, _CLEAR), (-45, _CLEAR))
 _TURNED_MARGIN = 0.02
 _MOST_FAINT = 3
 
@@ -68,17 +81,23 @@ class Search:
     def __init__(self, detector: Detector, smallest: float | None) -> None:
         self._detector, self._smallest = detector, smallest or 0
         self._longest = max(detector.shape)
+        self._lens = QUICK if smallest else USUAL
         self.found: list[Sighting] = []
 
-    def cover(self, bounds: Bounds | None = None) -> None:
-        """Find the faces of every size from the smallest up, whichever way up the picture is."""
+    def cover(self, bounds: Bounds | None = None, thorough: bool = False) -> None:
+        """Find the faces of every size from the smallest up.
+
+        If none is clear, the picture may be turned. Then large faces are sought, or with
+        `thorough` small ones too.
+        """
         scales, turned = self._scales()
+        turned = scales[-1] if thorough else turned
         expected = self._quarters()
         for scale in scales:
             self._examine(self._detector.scan(scale, expected, bounds))
-        if all(seen.place.confidence < _NOT_SIDEWAYS for seen in self.found):
+        if all(seen.place.confidence < _CLEAR for seen in self.found):
             for quarters in {0, 1, 2, 3} - {expected}:
-                self._examine(self._detector.scan(turned, quarters, bounds), faint=0)
+                self._examine(self._detector.scan(turned, quarters, bounds), faint=1)
         if (quarters := self._quarters()) != expected:  # it may hold smaller faces too
             for scale in scales:
                 self._examine(self._detector.scan(scale, quarters, bounds))
@@ -93,7 +112,7 @@ class Search:
     def add(self, seen: Sighting) -> bool:
         """Keep a face, unless one that is as good is known at its place. Was the place free?"""
         rivals = [other for other in self.found if other.place.overlaps(seen.place)]
-        if all(seen.place.confidence > r.place.confidence + _TURNED_MARGIN for r in rivals):
+        if all(seen.place.confidence >= _to_beat(rival) for rival in rivals):
             self.found = [*(other for other in self.found if other not in rivals), seen]
         return not rivals
 
@@ -101,10 +120,10 @@ class Search:
         """Those of the upright scans, coarsest first, and that of the scans at other turns."""
         longest = self._longest
         if not self._smallest:
-            turned = min(max(160, longest / 4), _SCAN_SIDE) / longest
+            turned = min(max(128, longest / 5), _SCAN_SIDE) / longest
             return [min(_SCAN_SIDE / longest, _MOST_ENLARGEMENT)], min(turned, _MOST_ENLARGEMENT)
         scales = [min(_LEAST_IN_SCAN / min(self._smallest, longest / 4), _MOST_ENLARGEMENT)]
-        turned = min(max(96 / longest, scales[0] / 3), scales[0])
+        turned = min(max(64 / min(self._detector.shape), scales[0] / 3), scales[0])
         while scales[0] * longest > TILE:
             scales.insert(0, scales[0] / _LEVELS_APART)
         return scales, turned
@@ -135,25 +154,42 @@ class Search:
 
     def _best_view(self, place: Place) -> Sighting | None:
         """The face at a place, at the proposed roll unless another is clearly better."""
-        first = self._view(place, _LIKELY / 2)
-        if place.confidence >= _LIKELY and (not first or first.place.confidence < _NOT_SIDEWAYS):
-            first = self._view(place, _LIKELY / 2, CAREFUL) or first  # dark, or in profile
-        confidence = first.place.confidence if first else 0
-        best = first if confidence >= (_NOT_SIDEWAYS if place.roll else CONFIDENT) else None
-        if confidence >= _SURELY_UPRIGHT or max(confidence, place.confidence) < 0.3:
-            return best
-        centre, size, *_ = first.place if first else place
-        bar = max(confidence + _TURNED_MARGIN, _NOT_SIDEWAYS)
-        for degrees in (180,) if confidence >= _NOT_SIDEWAYS else (180, 45, -45, 90, -90):
-            turned = self._view(Place(centre, size, place.roll + math.radians(degrees)), 0.6)
-            if turned and turned.place.confidence >= bar:
-                best, bar = turned, turned.place.confidence
-                if bar >= _SURELY_UPRIGHT:
-                    break
+        at_once, seen = self._view(place, _LIKELY / 2, self._lens)
+        if place.confidence >= _LIKELY and _confidence(seen) < _CLEAR:  # dark, or in profile
+            seen = self._view(place, _LIKELY / 2, CAREFUL)[1] or seen
+        if max(_confidence(seen), place.confidence) < _WORTH_TURNING:
+            return None
+        best = seen if _confidence(seen) >= self._least_confidence(place) else None
+        centre, size, *_ = seen.place if seen else place
+        bar = max(_to_beat(seen), self._least_confidence(place), _CLEAR)
+        for degrees, doubt in _OTHER_TURNS:
+            if at_once >= doubt or _confidence(best) >= _CERTAIN:
+                break
+            near = Place(centre, size, place.roll + math.radians(degrees))
+            turned = self._view(near, bar - 0.2, self._lens)[1]
+            if _confidence(turned) >= bar:
+                best, bar = turned, _confidence(turned)
         return best
 
-    def _view(self, place: Place, worth_more: float, lens: Lens = USUAL) -> Sighting | None:
+    def _least_confidence(self, place: Place) -> float:
+        """More is asked of a faint place, and most where it would make one face into several."""
+        if place.confidence >= _LIKELY:
+            return _CLEAR if place.roll else _CONFIDENT
+        return _BESIDE_ANOTHER if self.found else _CLEAR
+
+    def _view(self, place: Place, worth_more: float, lens: Lens) -> tuple[float, Sighting | None]:
+        """The confidence of the first look, and the face once it is settled."""
         seen = self._detector.look(place, lens)
         if seen is None or seen.place.confidence < worth_more:
-            return seen
-        return self._detector.settle(place, seen, lens)
+            return _confidence(seen), seen
+        return seen.place.confidence, self._detector.settle(place, seen, lens)
+
+
+def _confidence(seen: Sighting | None) -> float:
+    return seen.place.confidence if seen else 0.0
+
+
+def _to_beat(seen: Sighting | None) -> float:
+    """The confidence at which another view of a face is clearly better than this one."""
+    confidence = _confidence(seen)
+    return min(confidence + _TURNED_MARGIN, max(confidence, _CERTAIN))

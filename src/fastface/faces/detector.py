@@ -13,17 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from fastface._core import Array, Float32, kernels
-from fastface.errors import UnusableFaceError
 from fastface.faces import landmarks
 from fastface.faces.detector_model import network
 from fastface.faces.found import Detection
 from fastface.faces.image import Bounds, Pixels
 
-CONFIDENT = 0.7
 _FAINT = 0.15  # a face that is small in the scan, or turned, scores little more
 _STRIDE = 32  # the network's coarsest cell, of which a window's sides are multiples
 TILE, _TILE_OVERLAP = 704, 96
-_MOST_STEP = 3  # for one bilinear sample in each pixel
+_MOST_STEP = 8  # for one bilinear sample in each pixel
 _DIM, _MOST_GAIN = 160, 5
 
 # The landmarks show only a part of a head's roll: the eye line a sixth, and the line from the
@@ -40,7 +38,7 @@ class Lens(NamedTuple):
     face: int
 
 
-TRACKING, USUAL, CAREFUL = Lens(96, 72), Lens(128, 84), Lens(192, 112)
+QUICK, USUAL, CAREFUL = Lens(96, 72), Lens(128, 84), Lens(192, 112)
 
 
 class Place(NamedTuple):
@@ -64,19 +62,19 @@ class Sighting(NamedTuple):
     points: list[complex]
     lean: float
 
-    def next_place(self) -> Place:
-        """Where to look for a better view."""
+    def next_place(self, level: float = _LEVEL) -> Place:
+        """Where to look for a better view. A lean within `level` is taken for noise."""
         centre, size, roll, confidence = self.place
-        if abs(self.lean) > _LEVEL:
+        if abs(self.lean) > level:
             roll += max(-_LONGEST_TURN, min(self.lean, _LONGEST_TURN))
         return Place(centre, size, roll, confidence)
 
     def detection(self, shape: tuple[int, int], track: int | None = None) -> Detection | None:
         """The face in an image of this shape, or None if its landmarks cannot be used."""
-        try:
-            points = landmarks.checked(np.array(self.points).view(float).reshape(5, 2), *shape)
-        except UnusableFaceError:
+        if landmarks.fault(self.points, *shape):
             return None
+        points = np.array(self.points).view(np.float64).reshape(5, 2)
+        points.flags.writeable = False
         centre, height, roll, confidence = self.place
         cos, sin = math.cos(roll) / 2, math.sin(roll) / 2
         across = math.hypot(self.width * cos, height * sin)
@@ -115,7 +113,9 @@ class Detector:
                 cells = self._cells(origin, step, rows, columns)
                 for x0, y0, w, h, *_, confidence in cells.tolist():
                     centre = origin + step * complex(x0 + w / 2, y0 + h / 2)
-                    places.append(Place(centre, max(w, h) / scale, quarters * math.pi / 2, confidence))
+                    places.append(
+                        Place(centre, max(w, h) / scale, quarters * math.pi / 2, confidence)
+                    )
         return _distinct(places)
 
     def look(self, near: Place, lens: Lens) -> Sighting | None:
@@ -132,16 +132,18 @@ class Detector:
         lean = cmath.phase((right - left) * (left_mouth + right_mouth - left - right) * -1j)
         centre, pixel = origin + step * complex(x + width / 2, y + height / 2), abs(step)
         place = Place(centre, height * pixel, near.roll, weights[1])
-        return Sighting(place, width * pixel, [origin + step * p for p in points], _ROLL_GAIN * lean)
+        return Sighting(
+            place, width * pixel, [origin + step * p for p in points], _ROLL_GAIN * lean
+        )
 
     def settle(self, near: Place, seen: Sighting, lens: Lens) -> Sighting:
         """Look again, after `seen` from `near`, until the face is level and fills the window."""
-        best = seen
+        best, level = seen, _LEVEL
         for _ in range(_MOST_LOOKS - 1):
-            wanted = seen.next_place()
+            wanted = seen.next_place(level)
             if wanted.roll == near.roll and is_framed(wanted, near):
                 break
-            near = wanted
+            near, level = wanted, level if wanted.roll == near.roll else _LEVEL / 2
             if (again := self.look(near, lens)) is None:
                 break
             seen = again
@@ -157,11 +159,9 @@ class Detector:
         matrix = np.array(((x, -y, origin.real), (y, x, origin.imag)))
         return self._sample(self._array, matrix, height, width, self._bgr, samples)
 
-    def _cells(
-        self, origin: complex, step: complex, height: int, width: int
-    ) -> Float32:
+    def _cells(self, origin: complex, step: complex, height: int, width: int) -> Float32:
         window = self.window(origin, step, height, width, 1 if abs(step) < _MOST_STEP else 2)
-        if (brightest := int(window.max())) < _DIM:
+        if (brightest := int(np.maximum.reduce(window, None))) < _DIM:
             window = (window * np.float32(min(_DIM / (brightest + 1), _MOST_GAIN))).astype(np.uint8)
         return self._network.detect(window, _FAINT)
 

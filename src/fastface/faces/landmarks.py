@@ -13,6 +13,7 @@ from fastface._core import Float64, checks
 from fastface.errors import InputError, UnusableFaceError
 
 NAMES = ("left eye", "right eye", "nose", "left mouth corner", "right mouth corner")
+_PAIRS = {count: list(combinations(range(count), 2)) for count in (2, 3, 5)}
 
 
 def checked(landmarks: Any, height: int, width: int) -> Float64:
@@ -25,31 +26,31 @@ def checked(landmarks: Any, height: int, width: int) -> Float64:
         raise UnusableFaceError(
             f"landmarks must be 2, 3 or 5 (x, y) points, but have shape {points.shape}"
         )
-    named = list(zip(NAMES, points.tolist(), strict=False))
-    for name, (x, y) in named:
-        if not math.isfinite(x + y):
-            raise UnusableFaceError(f"the {name} is NaN or infinity")
-        if not (-0.5 <= x <= width and -0.5 <= y <= height):
-            raise UnusableFaceError(
-                f"the {name} at ({x:g}, {y:g}) lies off the {width}×{height} image"
-            )
-    for (name, point), (other_name, other) in combinations(named, 2):
-        if math.dist(point, other) < 1:
-            raise UnusableFaceError(
-                f"the {name} and the {other_name} coincide; landmarks are in pixels"
-            )
-    across, down = zip(*in_eye_frame(points), strict=True)
-    # A head may be at any roll. Eyes in the wrong order put the nose above them.
-    swapped = points[0, 0] >= points[1, 0] and min(down[2:], default=0) <= 0
-    if swapped or (len(points) == 5 and across[3] >= across[4]):
-        raise UnusableFaceError(
-            "the landmarks are mirrored: the eye and mouth corner on the image's left come first"
-        )
-    for name, depth in zip(NAMES[2:], down[2:], strict=False):
-        if depth <= 0:
-            raise UnusableFaceError(f"the {name} is not below the eyes")
+    if cause := fault([complex(x, y) for x, y in points.tolist()], height, width):
+        raise UnusableFaceError(cause)
     points.flags.writeable = False
     return points
+
+
+def fault(points: list[complex], height: int, width: int) -> str | None:
+    """Why no face in such an image could have these landmarks, given as x + iy; or None."""
+    for place, point in enumerate(points):
+        if not (-0.5 <= point.real <= width and -0.5 <= point.imag <= height):
+            if not cmath.isfinite(point):
+                return f"the {NAMES[place]} is NaN or infinity"
+            where = f"({point.real:g}, {point.imag:g})"
+            return f"the {NAMES[place]} at {where} lies off the {width}×{height} image"
+    for first, second in _PAIRS[len(points)]:
+        if abs(points[first] - points[second]) < 1:
+            return f"the {NAMES[first]} and the {NAMES[second]} coincide; landmarks are in pixels"
+    eyes = points[1] - points[0]
+    level = [(point - points[0]) / eyes for point in points[2:]]
+    raised = [place for place, point in enumerate(level, 2) if point.imag <= 0]
+    # A head may be at any roll. Eyes in the wrong order put the nose above them.
+    swapped = eyes.real <= 0 and (raised or not level)
+    if swapped or (len(level) == 3 and level[1].real >= level[2].real):
+        return "the landmarks are mirrored: the eye and mouth corner on the image's left come first"
+    return f"the {NAMES[raised[0]]} is not below the eyes" if raised else None
 
 
 def eye_axes(points: Float64) -> tuple[complex, complex]:

@@ -9,14 +9,14 @@ from fastface._core import Float32, checks
 from fastface.faces.appearance import SAME, appearance, likeness
 from fastface.faces.changes import Changes
 from fastface.faces.detection import Search, checked_smallest
-from fastface.faces.detector import CONFIDENT, TRACKING, Detector, Place, Sighting, is_framed
+from fastface.faces.detector import QUICK, Detector, Place, Sighting, is_framed
 from fastface.faces.face import Face
 from fastface.faces.image import ImageSource, Pixels, open_image
 from fastface.faces.region import surroundings
 
 MEMORY = 15  # frames for which a lost track can be taken up again
-_SCAN_EVERY, _SCAN_EMPTY_EVERY = 8, 3
-_SCAN_ALL_EVERY = 128  # changed or not
+# Frames between scans of what has changed, and between scans of everything.
+_WITH_FACES, _WITH_NONE = (9, 135), (3, 30)
 _SMALLEST_SHARE = 1 / 6  # of the frame's shorter side
 _SHRINKAGE = 0.9  # of `smallest`, so that a face of about that size does not come and go
 _STILL_A_FACE, _SURE = 0.6, 0.85
@@ -77,27 +77,25 @@ class Tracker:
             if track.last_frame == self._frame - 1:
                 seen = self._follow(detector, track)
                 lost |= not (seen and search.add(seen))
-        interval = _SCAN_EVERY if search.found else _SCAN_EMPTY_EVERY
-        if lost or self._frame - self._last_scan >= interval:
+        scan_every, all_every = _WITH_FACES if search.found else _WITH_NONE
+        if lost or self._frame - self._last_scan >= scan_every:
             self._last_scan, bounds = self._frame, self._changes.since_last(detector)
-            if lost or self._frame - self._last_full_scan >= _SCAN_ALL_EVERY:
+            if self._frame - self._last_full_scan >= all_every:
                 self._last_full_scan = self._frame
-                search.cover()
-            elif bounds:
-                search.cover(bounds)
+                search.cover(thorough=not search.found)
+            elif lost or bounds:
+                search.cover(None if lost else bounds)
         return search.found
 
     def _follow(self, detector: Detector, track: _Track) -> Sighting | None:
         centre, size, roll, _ = track.place
         near = Place(centre + track.velocity, size, roll)
-        seen = detector.look(near, TRACKING)
+        seen = detector.look(near, QUICK)
         if seen and (seen.place.confidence < _SURE or not is_framed(seen.place, near)):
-            seen = detector.settle(near, seen, TRACKING)
+            seen = detector.settle(near, seen, QUICK)
         if not seen or seen.place.size < _SHRINKAGE * self._smallest:
             return None
-        # Confidence that falls at once may be of another face, which must earn its own track.
-        least = _STILL_A_FACE if track.place.confidence < _SURE else CONFIDENT
-        return seen if seen.place.confidence >= least else None
+        return seen if seen.place.confidence >= _STILL_A_FACE else None
 
     def _assign(self, detector: Detector, sightings: list[Sighting]) -> list[_Track]:
         """Each face's track: the one nearby that looks the same, or else a new one."""

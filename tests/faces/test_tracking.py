@@ -1,0 +1,113 @@
+import itertools
+import pickle
+
+import cv2
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fastface as ff
+
+
+def follow(frames, **options):
+    tracker = ff.Tracker(bgr=True, **options)
+    return [tracker.update(frame) for frame in frames]
+
+
+def tracks(found):
+    return {face.track for faces in found for face in faces}
+
+
+CHANGES = {
+    "movement": lambda t: {"x": 320 + 200 * np.sin(t / 8), "y": 240 + 60 * np.sin(t / 5)},
+    "size": lambda t: {"scale": 1.4 + 0.75 * np.sin(t / 9)},
+    "tilt": lambda t: {"tilt": 40 * np.sin(t / 12)},
+    "light": lambda t: {"gain": 0.2 if 20 < t < 40 else 1 - t / 150},
+}
+
+
+@pytest.mark.parametrize("person", [0, 3])
+@pytest.mark.parametrize("change", CHANGES)
+def test_one_track_holds_through_changes(stage, change, person):
+    found = follow(stage.frame(stage.actor(person, t, **CHANGES[change](t))) for t in range(60))
+    assert sum(len(faces) == 1 for faces in found) >= 57
+    assert len(tracks(found)) == 1
+
+
+def test_every_cut_starts_a_new_track(stage):
+    for first, second in itertools.permutations(range(6), 2):
+        found = follow(stage.frame(stage.actor(person, 9)) for person in (first, second))
+        assert len(tracks(found)) == 2
+
+
+@pytest.mark.parametrize(("front", "back", "speed"), [(0, 2, 12), (3, 4, 4), (5, 1, 7)])
+def test_no_track_changes_hands_at_a_crossing(stage, front, back, speed):
+    tracker, owners = ff.Tracker(bgr=True), {}
+    for t, offset in enumerate(range(-120, 121, speed)):
+        places = {back: 320 - offset, front: 320 + offset}
+        faces = tracker.update(stage.frame(*(stage.actor(p, t, x=x) for p, x in places.items())))
+        if abs(offset) > 105:
+            assert len(faces) == 2
+        for face in faces if abs(offset) > 25 else ():
+            owner = min(places, key=lambda person: abs(places[person] - face.landmarks[2, 0]))
+            assert owners.setdefault(face.track, owner) == owner
+
+
+@pytest.mark.parametrize("arrival", [1, 10, 14])
+def test_a_newcomer_is_found_within_ten_frames(stage, arrival):
+    def frame(t):
+        newcomer = [stage.actor(1, t, x=520, scale=0.65)] if t >= arrival else []
+        return stage.frame(stage.actor(0, t, x=160), *newcomer)
+
+    found = follow(map(frame, range(arrival + 10)), smallest=80)
+    assert [face.box[0] > 320 for face in found[-1]] == [False, True]  # largest first
+    assert found[-1][0].track == found[0][0].track
+
+
+def test_a_track_survives_a_blink_of_the_camera_but_not_an_absence(stage):
+    here, gone = stage.frame(stage.actor(0, 0)), stage.frame()
+    assert len(tracks(follow([here, gone, gone, *[here] * 4]))) == 1
+    assert len(tracks(follow([here, *[gone] * 20, *[here] * 4]))) == 2
+
+
+def test_frames_of_another_size_start_new_tracks(stage):
+    frame = stage.frame(stage.actor(0, 0))
+    assert len(tracks(follow([frame, frame[:, :600], frame]))) == 3
+
+
+@pytest.mark.parametrize("quarters", [1, 2])
+def test_a_camera_may_be_on_its_side(stage, quarters):
+    found = follow(np.rot90(stage.frame(stage.actor(2, t)), -quarters) for t in range(12))
+    assert len(tracks(found)) == 1
+    assert np.cos(np.radians(found[-1][0].roll - 90 * quarters)) > 0.98
+
+
+def test_a_face_outlives_the_frames_buffer(stage):
+    frame = stage.frame(stage.actor(0, 0))
+    (face,) = ff.Tracker(bgr=True).update(frame)
+    whole, detected = ff.Face(frame, face.landmarks, bgr=True), ff.Face.detect(frame, bgr=True)
+    frame[:] = 0
+    for kept in (face, pickle.loads(pickle.dumps(face))):
+        assert_array_equal(kept.region().pixels, whole.region().pixels)
+        assert_array_equal(kept.colour_region().pixels, whole.colour_region().pixels)
+        assert_array_equal(
+            ff.Face(kept.image, kept.landmarks).region().pixels, kept.region().pixels
+        )
+    assert_allclose(face.landmarks, detected.landmarks, atol=6)
+    assert detected.image.any()
+
+
+def test_a_cameras_own_formats_are_followed(stage):
+    frame = stage.frame(stage.actor(0, 0))
+    planar = cv2.cvtColor(frame, cv2.COLOR_BGR2YUV_I420)
+    yuyv = np.dstack([planar[:480], np.full((480, 640), 128, "u1")])
+    boxes = [ff.Tracker().update(image)[0].box for image in (frame, yuyv, planar[:480], planar)]
+    assert_allclose(boxes, [boxes[0]] * 4, atol=10)
+
+
+def test_what_is_no_frame_is_refused(detector):
+    with pytest.raises(ff.InputError, match="not NoneType"):
+        ff.Tracker().update(None)
+    with pytest.raises(ff.InputError, match="smallest"):
+        ff.Tracker(smallest=0)
+    assert ff.Tracker().update(np.zeros((1, 1), "u1")) == []
