@@ -112,6 +112,22 @@ class Picture:
         _, encoded = cv2.imencode(".jpg", self.region().pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])
         self.pixels = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE), np.float32)
 
+    def pixelate(self, size: float) -> None:
+        """Square blocks, so many to the face's size."""
+        shape, factor = self.pixels.shape[::-1], size / self.size
+        small = cv2.resize(self.pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA)
+        blocks: Array = cv2.resize(small, shape, interpolation=cv2.INTER_NEAREST)
+        self.pixels = blocks
+
+    def interfere(self, amount: float) -> None:
+        """Bands across the picture, as from flicker or a fence, by this share of its mean."""
+        y, x = np.indices(self.pixels.shape, np.float32)
+        angle = self.rng.choice([0, np.pi / 2, self.rng.uniform(0, np.pi)])
+        pitch = self.size * self.rng.uniform(0.1, 0.6) / (2 * np.pi)
+        wave = np.sin((x * math.cos(angle) + y * math.sin(angle)) / pitch + self.rng.uniform(0, 7))
+        bands = np.clip((wave - self.rng.uniform(0, 0.6)) * self.rng.uniform(1, 4), -1, 1)
+        self.pixels = self.pixels - (amount * self.pixels.mean() * bands).astype(np.float32)
+
     # Things in the way.
 
     def wear_spectacles(self) -> None:

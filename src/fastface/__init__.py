@@ -5,6 +5,7 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 from fastface._core import info, use_kernels
+from fastface._version import VERSION as __version__
 from fastface.datasets import load_faces
 from fastface.errors import (
     DetectorError,
@@ -51,8 +52,6 @@ if TYPE_CHECKING:
     from fastface.gallery import Calibration, Candidate, Decision, Enrolment, Gallery
     from fastface.metrics import equal_error_rate
     from fastface.mixture.estimator import DiagonalGaussianMixture
-
-__version__ = "0.1.0"
 
 __all__ = [
     "Calibration",
@@ -130,7 +129,13 @@ _LAZY = {
     "evaluate": "evaluation",
     "evaluate_ar": "evaluation.ar",
     "evaluate_feret": "evaluation.feret",
+    "evaluate_evenness": "evaluation.evenness",
+    "evaluate_lfw": "evaluation.lfw",
+    "evaluate_study": "evaluation.studies",
+    "faces_in_video": "faces.clips",
     "load_ar": "datasets.ar",
+    "load_fairface": "datasets.photographs",
+    "load_lfw": "datasets.photographs",
     "load_feret": "datasets.feret",
     "plot_det": "evaluation.plots",
     "plot_eer_by_pose": "evaluation.plots",

@@ -1,0 +1,117 @@
+"""Estimates of the conditions in which a face was photographed, from its unwrapped picture."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fastface._core import Array, Float32, Float64, PerKernels, kernels
+from fastface._core.packed_layers import PackedLayer
+from fastface._core.reference.sequential import Sequential
+from fastface.faces.landmarks import face_size
+from fastface.faces.pose import yaw_from
+from fastface.faces.region import Region
+from fastface.faces.unwrapping import Grid, Unwrapper
+
+WEIGHTS = Path(__file__).with_name("conditions.npz")
+UNWRAPPER = Unwrapper(grid=Grid(64, 64, pixels_per_unit=28, above_eyes=0.68))
+INPUT_SHAPE = (*UNWRAPPER.grid.shape, 1)
+LEARNT = ("blurred", "noisy", "eyes covered", "mouth covered", "not a face")
+
+_WHOLE_HEAD = Unwrapper(grid=UNWRAPPER.grid, crop_width=2.5, crop_eye_height=0.45)
+_OF_FRAMING = slice(LEARNT.index("eyes covered"), None)  # what a wrong guess of landmarks raises
+_CLEARLY_NOT = -1.5  # log odds
+_SHADOW = 0.06  # of the mean grey, added before the log
+_WHITE = 248
+_ARCS, _HEIGHTS = np.meshgrid(UNWRAPPER.grid.arcs, UNWRAPPER.grid.heights)
+# The left and the right half of the face, from the brows to the mouth.
+_HALVES = np.array(
+    [(abs(_ARCS - x) < 0.3) & (abs(_HEIGHTS - 0.4) < 0.7) for x in (-0.42, 0.42)], np.float32
+).reshape(2, -1)
+_HALVES /= _HALVES.sum(1, keepdims=True)
+_network: PerKernels[Sequential] = PerKernels()
+
+
+class Conditions(NamedTuple):
+    """What is measured of one face.
+
+    Attributes:
+        size: about the distance from the eyes to the mouth, in pixels.
+        turn: degrees of yaw, to either side.
+        inside: the share of the face that is in the image.
+        bright_side: the mean grey of the lighter half.
+        dark_side: that of the other.
+        clipped: the share of the face that is white.
+        odds: the log of the odds of each of `LEARNT`.
+    """
+
+    size: float
+    turn: float
+    inside: float
+    bright_side: float
+    dark_side: float
+    clipped: float
+    odds: list[float]
+
+
+def conditions_of(region: Region) -> Conditions:
+    """Measure one face. A cropped one that looks wrong is tried as a whole head too."""
+    if region.landmarks is not None:
+        return _measured(region.pixels, _five(region.landmarks), abs(yaw_from(region.landmarks)))
+    tight = _measured(region.pixels, UNWRAPPER.landmarks(region), turn=0)
+    if max(tight.odds[_OF_FRAMING]) <= 0:
+        return tight
+    loose = _measured(region.pixels, _WHOLE_HEAD.landmarks(region), turn=0)
+    return loose if max(loose.odds[_OF_FRAMING]) < _CLEARLY_NOT else tight
+
+
+def _measured(image: Array, landmarks: Float64, turn: float) -> Conditions:
+    unwrapped = UNWRAPPER.unwrap(Region(image, landmarks))
+    pixels = unwrapped.pixels.ravel()
+    dark, bright = sorted((_HALVES @ pixels).tolist())
+    clipped = sum((_HALVES @ (pixels > _WHITE).astype(np.float32)).tolist()) / 2
+    inside = 1 if unwrapped.inside is None else sum(_HALVES @ unwrapped.inside.ravel()) / 2
+    network = _network.get(
+        lambda active: active.Sequential([each.unpacked() for each in _layers()], INPUT_SHAPE)
+    )
+    odds = network.forward(network_input(unwrapped.pixels)[None])[0].tolist()
+    return Conditions(face_size(landmarks), turn, float(inside), bright, dark, clipped, odds)
+
+
+def network_input(pixels: Float32) -> Float32:
+    """The standardised log of an unwrapped face, which no change of exposure alters."""
+    logs: Float32 = np.log(pixels + (_SHADOW * float(pixels.sum()) / pixels.size + 1e-3))
+    kernels().standardize(logs)
+    return logs[:, :, None]
+
+
+def _five(given: Float64) -> Float64:
+    """The landmarks, with those that are not given where a frontal head would have them."""
+    if len(given) == 5:
+        return given
+    (left, right), head = given[:2] @ (1, 1j), UNWRAPPER.head.points[:, :2] @ (1, 1j)
+    unit = (right - left) / (head[1] - head[0])
+    if len(given) == 3:  # the eyes draw together as a head turns, and the nose stays as far down
+        unit *= max(1, math.sqrt(face_size(given) / abs(unit)))
+    points = (left + right) / 2 + unit * head
+    return np.vstack([given, np.column_stack([points.real, points.imag])[len(given) :]])
+
+
+def save_layers(layers: Sequence[PackedLayer], path: Path) -> None:
+    """Write the network's file: each layer's rows and bias, and a table of the rest."""
+    table = [(each.stride, each.relu, each.shortcut or 0) for each in layers]
+    np.savez(path, *(array for each in layers for array in (each.rows, each.bias)), table=table)
+
+
+@cache
+def _layers() -> list[PackedLayer]:
+    with np.load(WEIGHTS) as file:
+        return [
+            PackedLayer(file[f"arr_{2 * i}"], file[f"arr_{2 * i + 1}"], stride, relu, back or None)
+            for i, (stride, relu, back) in enumerate(file["table"].tolist())
+        ]

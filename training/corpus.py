@@ -1,0 +1,72 @@
+"""FairFace's faces of people aged ten and over, with model-labelled landmarks."""
+
+from __future__ import annotations
+
+import csv
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fastface._core import Array, Float64
+from fastface.errors import UnusableFaceError
+from fastface.faces import Face
+from fastface.faces.landmarks import face_size
+from fastface.faces.unwrapping import HEAD
+from training.spoiling import Picture
+
+log = logging.getLogger(__name__)
+
+_CHILDREN = {"0-2", "3-9", "03-Sep"}  # a spreadsheet made a date of 3-9 in some copies
+_SIZES = 25, 60  # of the face that a halved crop is centred on, and not of a bystander
+_LUMA = np.array([0.114, 0.587, 0.299])  # blue, green, red
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Each face's file, its picture (n, height, width, 3) in BGR, and its landmarks (n, 5, 2)."""
+
+    files: Array
+    images: Array
+    landmarks: Float64
+
+    @classmethod
+    def read(cls, folder: Path, most: int | None = None) -> Corpus:
+        """The `train` split at half its size, without the faces that the detector misses."""
+        with (folder / "fairface_label_train.csv").open(newline="", encoding="utf-8") as labels:
+            files = [row["file"] for row in csv.DictReader(labels) if row["age"] not in _CHILDREN]
+        found = []
+        for file in files[:most]:
+            image = cv2.imread(str(folder / file), cv2.IMREAD_REDUCED_COLOR_2)
+            if image is None:
+                raise FileNotFoundError(f"cannot read {folder / file}")
+            if (landmarks := _landmarks(image)) is not None:
+                found.append((file, image, landmarks))
+        log.info("found a face in %d of %d pictures", len(found), len(files[:most]))
+        return cls(*map(np.array, zip(*found, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def select(self, places: Array | slice) -> Corpus:
+        """Some of the faces."""
+        return Corpus(self.files[places], self.images[places], self.landmarks[places])
+
+    def picture(self, place: int, rng: np.random.Generator, any_sensor: bool = True) -> Picture:
+        """A face in grey. Half of the time, `any_sensor` weighs the colours at random."""
+        weights = rng.dirichlet(6 * _LUMA + 0.3) if any_sensor and rng.random() < 0.5 else _LUMA
+        grey = cv2.transform(self.images[place], weights[None]).astype(np.float32)
+        return Picture(grey, self.landmarks[place], rng)
+
+
+def _landmarks(image: Array) -> Float64 | None:
+    try:
+        face = Face.detect(image, face="largest", bgr=True, smallest=len(image) / 2)
+    except UnusableFaceError:
+        return None
+    points = face.landmarks
+    if points is None or not _SIZES[0] < face_size(points) < _SIZES[1]:
+        return None
+    return points if HEAD.camera(points).toward[2] > 0.05 else None
