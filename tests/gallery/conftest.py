@@ -2,20 +2,38 @@ import numpy as np
 import pytest
 
 import fastface as ff
+from fastface.gallery import database
 
 
 class Tagged(ff.Embedding, name="tagged"):
-    """A face's vector is random, from the number that it is labelled with: quick, and findable."""
+    """A face's vector is random, from the numbers that it is labelled with: quick, and findable.
+
+    Faces of one `tag` are one person, and differ if they have a `shot`.
+    """
 
     def embed(self, face):
-        return np.random.default_rng(face.labels["tag"]).normal(size=64)
+        tag, shot = face.labels["tag"], face.labels["shot"]
+        person = np.random.default_rng(tag).normal(size=64)
+        return person + 0.5 * np.random.default_rng([tag, shot]).normal(size=64) if shot else person
 
 
 @pytest.fixture
 def tagged(site):
-    """A function from a number to a face, for `Tagged`."""
-    pixels = site[0].image[40:120:4, 40:120:4]
-    return lambda tag, name=None: ff.Face.cropped(pixels, subject=name, labels={"tag": tag})
+    """A function from a number to a face, for `Tagged`. Each is a good picture of its own."""
+
+    def make(tag, name=None, shot=0):
+        pixels = site[0].image.copy()
+        pixels[0, :24:3] = list((tag * 1000 + shot).to_bytes(8))
+        labels = {"tag": tag, "shot": shot}
+        return ff.Face(pixels, site[0].landmarks, subject=name, labels=labels, name=f"{tag}.{shot}")
+
+    return make
+
+
+@pytest.fixture
+def volunteers(tagged):
+    """Four faces of each of 20 people, v0 to v19, whose tags start at 5000."""
+    return [tagged(5000 + i, f"v{i}", shot) for i in range(20) for shot in range(1, 5)]
 
 
 @pytest.fixture
@@ -24,9 +42,19 @@ def path(tmp_path):
 
 
 @pytest.fixture
-def quick(path):
+def quick(path, monkeypatch):
+    """An empty gallery for `tagged` faces, which does not wait for the disk."""
+    monkeypatch.setattr(database, "_PRAGMAS", database._PRAGMAS.replace("EXTRA", "OFF"))
     with ff.Gallery.create(path, Tagged()) as gallery:
         yield gallery
+
+
+@pytest.fixture
+def desk(quick, tagged, volunteers):
+    """Anna (tag 1), Ben (2) and Cy (3), calibrated at 1%."""
+    quick.enroll_all(tagged(tag, name) for tag, name in enumerate(["anna", "ben", "cy"], 1))
+    quick.calibrate(volunteers, 0.01)
+    return quick
 
 
 @pytest.fixture

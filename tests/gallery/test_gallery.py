@@ -1,6 +1,6 @@
-import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -168,13 +168,33 @@ def test_threads_share_a_gallery(quick, tagged):
         assert list(pool.map(work, range(64))) == [f"p{tag}" for tag in range(64)]
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_forked_child_uses_its_parents_gallery(quick, tagged):
-    if (child := os.fork()) == 0:
-        try:
-            quick.enroll("child", tagged(1))
-        finally:
-            os._exit(0)
-    os.waitpid(child, 0)
-    assert quick.names == ["child"]
+def test_a_renamed_person_keeps_their_faces_and_leaves_no_old_name(desk, path, tagged):
+    desk.enroll("anna", [tagged(1, shot=1), tagged(1, shot=2)], add=True)
+    before = desk.identify(tagged(1, shot=3))
+    desk.rename("anna", "Zoe\u0308")
+    assert desk.identify(tagged(1, shot=3)) == replace(before, name="Zoë")
+    assert desk.face_counts == {"Zoë": 3, "ben": 1, "cy": 1}
+    assert b"anna" not in path.read_bytes()
+    with pytest.raises(KeyError, match="'anna' is not enrolled"):
+        desk.rename("anna", "dee")
+    with pytest.raises(ff.InputError, match="'ben' is already enrolled"):
+        desk.rename("cy", "ben")
+    assert desk.names == ["Zoë", "ben", "cy"]
+
+
+def test_a_subject_that_cannot_be_a_name_is_listed_and_the_rest_enrolled(quick, tagged):
+    done = quick.enroll_all([tagged(1, "anna"), tagged(2, "Zo\udceb")])
+    assert (done.faces, len(done.failures)) == ({"anna": 1}, 1)
+    assert "a name must" in str(done.failures[0])
+
+
+def test_a_faces_features_are_extracted_once(desk, tagged, monkeypatch):
+    calls, embed = [], type(desk.matcher).embed
+    monkeypatch.setattr(type(desk.matcher), "embed", lambda *a: calls.append(a) or embed(*a))
+    face = tagged(1, shot=1)
+    assert desk.verify("anna", face) and desk.identify([face, face]) and desk.search(face)  # noqa: PT018
+    desk.enroll("anna", face, add=True)
+    assert desk.score("ben", face) < 0.5
+    assert len(calls) == 1
+    face.labels["tag"] = 2
+    assert desk.identify(face).name == "ben"

@@ -1,9 +1,9 @@
-"""Commands that keep a gallery: `enroll`, `calibrate`, `list` and `remove`."""
+"""Commands that keep a gallery: `enroll`, `calibrate`, `list`, `backup` and the like."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,14 @@ from typing import Any
 import click
 
 import fastface as ff
+from fastface._files import temporary_beside
 from fastface._words import counted
 from fastface.cli import options
 from fastface.cli.printing import left_out, left_out_data, progress_bars, show
-from fastface.errors import ExistingFileError
+from fastface.errors import ExistingFileError, file_errors
 from fastface.faces.face import Choice
-from fastface.gallery.records import checked_name
-from fastface.matchers.interface.batches import Failure, usable
+from fastface.gallery.database import put_in_place
+from fastface.gallery.names import checked_name, tidy
 
 
 def _rate(text: str) -> float:
@@ -34,8 +35,10 @@ def _rate(text: str) -> float:
 @click.option("--from", "source", type=options.PATH, help="Enrol a manifest or a folder of people.")
 @click.option("--add", is_flag=True, help="Keep an enrolled person's earlier faces too.")
 @click.option("--replace", is_flag=True, help="Forget an enrolled person's earlier faces.")
-@click.option("--model", metavar="FILE", help="The model of a new gallery [default: pretrained].")
+@click.option("--force", is_flag=True, help="Enrol poor faces and likely mix-ups too.")
+@click.option("--model", metavar="MODEL", help=f"That of a new gallery: {options.MODELS}")
 @options.face_set
+@options.nested
 @options.plugins
 @options.json_output
 def enroll_command(
@@ -48,46 +51,67 @@ def enroll_command(
     face: Choice,
     no_detect: bool,
     where: dict[str, Any] | None,
+    nested: bool,
     as_json: bool,
     add: bool,
     replace: bool,
+    force: bool,
 ) -> None:
     """Enrol one person, or many. The gallery is made if it does not exist."""
-    failures: list[Failure] = []
     if source and name is None:
-        faces = options.open_faces(source, cropped, face, no_detect, where, name_by_file=True)
-        with _opened(path, model) as gallery, progress_bars() as progress:
-            done = gallery.enroll_all(faces, add=add, replace=replace, progress=progress)
-        counts, failures = done.faces, list(done.failures)
+        faces = options.open_faces(
+            source, cropped, face, no_detect, where, name_by_file=True, nested=nested
+        )
     elif name is not None and images and not (source or where or no_detect):
         name = checked_name(name)
         faces = ff.FaceSet(options.open_face(image, cropped, face) for image in images)
-        with _opened(path, model) as gallery:
-            gallery.enroll(name, faces, add=add, replace=replace)
-        counts = {name: len(faces)}
     else:
         raise click.UsageError("give a NAME and one or more images, or else --from FACES")
-    missed = sorted({checked_name(str(each.face.subject)) for each in failures} - counts.keys())
+
+    def enroll(gallery: ff.Gallery) -> ff.Enrolment:
+        if name is not None:
+            gallery.enroll(name, faces, add=add, replace=replace, force=force)
+            return ff.Enrolment({name: len(faces)}, ())
+        with progress_bars() as progress:
+            return gallery.enroll_all(
+                faces, add=add, replace=replace, force=force, progress=progress
+            )
+
+    done = _in_gallery(path, model, enroll)
+    counts, failures = done.faces, done.failures
+    missed = sorted({tidy(str(each.face.subject)) for each in failures} - counts.keys())
     who = next(iter(counts)) if len(counts) == 1 else counted(len(counts), "person", "people")
     lines = [f"enrolled {who} from {counted(sum(counts.values()), 'face')}"]
     lines += left_out(failures, faces.skipped)
-    lines += [f"not enrolled, for want of a usable face: {', '.join(missed)}"] * bool(missed)
+    if missed:
+        lines.append(f"not enrolled, for want of a usable face: {', '.join(missed)}")
     data = {"enrolled": counts, "not_enrolled": missed, **left_out_data(failures, faces.skipped)}
     show("\n".join(lines), data, as_json)
     if not counts:
         raise ff.NotEnoughDataError(f"none of the {len(faces):,} faces could be used")
 
 
-@contextmanager
-def _opened(path: Path, model: str | None) -> Iterator[ff.Gallery]:
+def _in_gallery(
+    path: Path, model: str | None, enroll: Callable[[ff.Gallery], ff.Enrolment]
+) -> ff.Enrolment:
+    """Enrol into a gallery. A new one appears only once someone is in it."""
     matcher = options.open_model(model) if model else None
     if not path.exists():
-        with suppress(ExistingFileError):  # another process was quicker
-            ff.Gallery.create(path, matcher).close()
+        options.check_output(path, b"", "gallery")
+        draft = temporary_beside(path)
+        try:
+            with ff.Gallery.create(draft, matcher) as gallery:
+                done = enroll(gallery)
+            with suppress(ExistingFileError), file_errors(path, "create"):  # another was quicker
+                if done.faces:
+                    put_in_place(draft, path)
+                return done
+        finally:
+            draft.unlink(missing_ok=True)
     with ff.Gallery.open(path) as gallery:
         if matcher and matcher.model_id != gallery.matcher.model_id:
             raise ff.InputError(f"{path} already holds another model than {model}")
-        yield gallery
+        return enroll(gallery)
 
 
 @click.command("calibrate")
@@ -102,6 +126,7 @@ def _opened(path: Path, model: str | None) -> Iterator[ff.Gallery]:
 @click.option("--threshold", type=float, help="Without FACES: set verify's threshold by hand.")
 @click.option("--identify-threshold", type=float, help="And identify's.")
 @options.face_set
+@options.nested
 @options.plugins
 @options.json_output
 def calibrate_command(
@@ -115,15 +140,14 @@ def calibrate_command(
     face: Choice,
     no_detect: bool,
     where: dict[str, Any] | None,
+    nested: bool,
     as_json: bool,
 ) -> None:
     """Set the thresholds from a manifest or a folder of people at your site."""
-    failures: list[Failure] = []
     faces = ff.FaceSet()
     with ff.Gallery.open(path) as gallery, progress_bars() as progress:
         if source and false_accept_rate is not None and {threshold, identify_threshold} == {None}:
-            faces = options.open_faces(source, cropped, face, no_detect, where)
-            usable(gallery.matcher.crop, faces, failures, progress)
+            faces = options.open_faces(source, cropped, face, no_detect, where, nested=nested)
             calibration = gallery.calibrate(
                 faces, false_accept_rate, identify_rate=identify_rate, progress=progress
             )
@@ -131,6 +155,7 @@ def calibrate_command(
             calibration = gallery.set_threshold(threshold, identify_threshold=identify_threshold)
         else:
             raise click.UsageError("give FACES and --false-accept-rate, or else --threshold")
+    failures = calibration.failures
     data = _about(calibration) | left_out_data(failures, faces.skipped)
     show("\n".join([str(calibration), *left_out(failures, faces.skipped)]), data, as_json)
 
@@ -168,6 +193,35 @@ def remove_command(path: Path, name: str, as_json: bool) -> None:
     with ff.Gallery.open(path) as gallery:
         gallery.remove(name)
     show(f"removed {name}", {"removed": name}, as_json)
+
+
+@click.command("rename")
+@options.gallery
+@click.argument("old")
+@click.argument("new")
+@options.plugins
+@options.json_output
+def rename_command(path: Path, old: str, new: str, as_json: bool) -> None:
+    """Give a person another name, and overwrite the old one."""
+    with ff.Gallery.open(path) as gallery:
+        gallery.rename(old, new)
+    show(f"renamed {old} to {new}", {"renamed": old, "to": new}, as_json)
+
+
+@click.command("backup")
+@options.gallery
+@click.argument("copy", type=options.PATH)
+@click.option("--replace", is_flag=True, help="Write over COPY if it exists.")
+@options.plugins
+@options.json_output
+def backup_command(path: Path, copy: Path, replace: bool, as_json: bool) -> None:
+    """Copy a gallery safely, even while it is in use.
+
+    The copy keeps people who are removed later. To restore it: backup COPY GALLERY --replace.
+    """
+    with ff.Gallery.open(path) as gallery:
+        gallery.backup(copy, replace=replace)
+    show(f"copied {path} to {copy}", {"backup": str(copy)}, as_json)
 
 
 def _about(calibration: ff.Calibration) -> dict[str, Any]:

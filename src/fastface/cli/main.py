@@ -27,6 +27,8 @@ _COMMANDS = {
     "search": "decisions",
     "list": "galleries",
     "remove": "galleries",
+    "rename": "galleries",
+    "backup": "galleries",
     "info": "about",
     "bench": "about",
 }

@@ -31,7 +31,7 @@ def show(text: str, data: Any, as_json: bool) -> None:
         click.echo(printable(text))
 
 
-def left_out(failures: Sequence[Failure], skipped: Sequence[Path]) -> list[str]:
+def left_out(failures: Sequence[Failure | str], skipped: Sequence[Path]) -> list[str]:
     """Lines that count the stray files, and list each face that could not be used."""
     lines = [f"skipped {counted(len(skipped), 'other file')}"] if skipped else []
     if failures:
@@ -40,7 +40,9 @@ def left_out(failures: Sequence[Failure], skipped: Sequence[Path]) -> list[str]:
     return lines
 
 
-def left_out_data(failures: Sequence[Failure], skipped: Sequence[Path]) -> dict[str, list[str]]:
+def left_out_data(
+    failures: Sequence[Failure | str], skipped: Sequence[Path]
+) -> dict[str, list[str]]:
     """The same, for JSON."""
     return {"failures": list(map(str, failures)), "skipped": list(map(str, skipped))}
 

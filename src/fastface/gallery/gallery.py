@@ -2,71 +2,42 @@
 
 from __future__ import annotations
 
-import io
-import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from fastface._core import Array, checks
-from fastface.errors import (
-    InputError,
-    InputTypeError,
-    NotCalibratedError,
-    NotEnoughDataError,
-)
+from fastface.errors import InputError, InputTypeError, NotCalibratedError, NotEnoughDataError
 from fastface.faces import Face
 from fastface.faces.face_set import FaceSet, require_face
-from fastface.faces.plausibility import require_structure
-from fastface.gallery import database
-from fastface.gallery.decisions import Calibration, Candidate, Decision, Enrolment
-from fastface.gallery.index import Index
-from fastface.gallery.records import Records, checked_name
+from fastface.gallery import database, poor_faces
+from fastface.gallery.attempts import Attempt, frames_of
+from fastface.gallery.database import checked_path
+from fastface.gallery.decisions import Candidate, Decision, Enrolment
+from fastface.gallery.enrolment import Enroller
+from fastface.gallery.features import features_of
+from fastface.gallery.index import highest
+from fastface.gallery.names import checked_name
+from fastface.gallery.store import Person, Settings, Store
+from fastface.gallery.thresholds import Calibration
 from fastface.matchers import Matcher, Supervector
-from fastface.matchers.interface.batches import (
-    Failure,
-    Progress,
-    attempt,
-    each_face,
-    in_batches,
-    usable,
-)
+from fastface.matchers.interface.batches import Progress
 from fastface.matchers.storage import model_files
-
-log = logging.getLogger(__name__)
-
-_ENROLLED_TO_CALIBRATE = 500
-
-
-class _Settings(NamedTuple):
-    revision: int
-    matcher: Matcher
-    calibration: Calibration | None
-
-
-class _Template(NamedTuple):
-    vector: Array
-    fingerprints: list[int]
 
 
 class Gallery:
     """Enrolled people, their matcher and its thresholds, in one SQLite file that holds no images.
 
-    Make one with `create` or `open`. Every change is one transaction, and every call sees the
-    changes of other processes. Threads can share one gallery.
+    Make one with `create` or `open`. Every change is one transaction, and every call answers from
+    the file that the path names at that moment. Threads and forked children can share one gallery.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._database = database.Database(_checked_path(path))
-        self._records, self._index = Records(self._database), Index()
-        try:
-            self._settings = self._read_settings()
-        except BaseException:
-            self.close()
-            raise
+        self._store = Store(checked_path(path))
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], matcher: Matcher | None = None) -> Self:
@@ -75,7 +46,7 @@ class Gallery:
         if not isinstance(matcher, Matcher):
             raise InputTypeError(f"matcher must be a Matcher, not {type(matcher).__name__}")
         matcher.require_fitted()
-        database.create(_checked_path(path), model_files.to_bytes((matcher, None)))
+        database.create(checked_path(path), model_files.to_bytes((matcher, None)))
         return cls(path)
 
     @classmethod
@@ -85,8 +56,7 @@ class Gallery:
 
     def close(self) -> None:
         """Release the file and the memory. Every change is already on disk."""
-        self._database.close()
-        self._index = Index()
+        self._store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -95,19 +65,19 @@ class Gallery:
         self.close()
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
-        return type(self), (self._database.path,)
+        return type(self), (self._store.database.path,)
 
     def __repr__(self) -> str:
-        return f"<Gallery {self._database.name}>"
+        return f"<Gallery {self._name}>"
 
     def __len__(self) -> int:
-        return int(self._database.query("SELECT count(*) FROM slots WHERE person = slot")[0][0])
+        return self._store.records.n_people()
 
     def __bool__(self) -> bool:
         return True
 
     def __contains__(self, name: str) -> bool:
-        return bool(self._records.find(checked_name(name))[1])
+        return self._store.person(checked_name(name))[1] is not None
 
     @property
     def names(self) -> list[str]:
@@ -117,31 +87,36 @@ class Gallery:
     @property
     def face_counts(self) -> dict[str, int]:
         """The number of faces that each person was enrolled from."""
-        return self._records.face_counts()
+        return self._store.records.face_counts()
 
     @property
     def matcher(self) -> Matcher:
         """The matcher, as the last calibration tuned it."""
-        return self._current().matcher
+        return self._store.settings().matcher
 
     @property
     def calibration(self) -> Calibration | None:
         """The thresholds, or None before `calibrate` and `set_threshold`."""
-        return self._current().calibration
+        return self._store.settings().calibration
 
     # Changes.
 
     def enroll(
-        self, name: str, faces: Face | Iterable[Face], *, add: bool = False, replace: bool = False
+        self,
+        name: str,
+        faces: Face | Iterable[Face],
+        *,
+        add: bool = False,
+        replace: bool = False,
+        force: bool = False,
     ) -> None:
         """Enrol one person from one face or several.
 
         If the name is taken, say whether to `add` these faces to that person's or `replace` them.
+        A poor face or a likely mix-up raises `UnusableFaceError`, unless you `force` it.
         """
         name, faces = checked_name(name), FaceSet.of_one_person(faces)
-        self._require_free([name], add, replace)
-        features = each_face(self._features, faces)
-        self._write({name: self._template(faces, features)}, add, replace)
+        Enroller(self._store, add, replace, force).one(name, faces)
 
     def enroll_all(
         self,
@@ -149,38 +124,35 @@ class Gallery:
         *,
         add: bool = False,
         replace: bool = False,
+        force: bool = False,
         progress: Progress | None = None,
     ) -> Enrolment:
-        """Enrol everyone under their subject, in one transaction. Unusable faces are listed."""
-        people: dict[str, list[Face]] = {}
-        for subject, own in FaceSet.of(faces).by_subject().items():
-            people.setdefault(checked_name(subject), []).extend(own)
-        self._require_free(people, add, replace)
-        owners = [name for name, own in people.items() for _ in own]
-        ordered = [face for own in people.values() for face in own]
-        failures: list[Failure] = []
-        templates: dict[str, _Template] = {}
-        waiting: dict[str, list[tuple[Face, Any]]] = {}
-        done = 0
-        for batch in in_batches(ordered, progress, "enrolling"):
-            for place, features in attempt(self._features, batch, failures).items():
-                waiting.setdefault(owners[done + place], []).append((batch[place], features))
-            done += len(batch)
-            for name in waiting.keys() - set(owners[done : done + 1]):
-                good, found = zip(*waiting.pop(name), strict=True)
-                templates[name] = self._template(good, list(found))
-        templates = dict(sorted(templates.items()))
-        self._write(templates, add, replace)
-        counts = {name: len(template.fingerprints) for name, template in templates.items()}
-        return Enrolment(counts, tuple(failures))
+        """Enrol everyone under their subject, in one transaction. Refused faces are listed."""
+        return Enroller(self._store, add, replace, force).many(FaceSet.of(faces), progress)
 
     def remove(self, name: str) -> None:
         """Remove a person, and overwrite their name and templates in the file."""
         name = checked_name(name)
-        with self._database.transaction(write=True):
-            self._records.next_revision()
-            if not self._records.erase(name):
-                raise self._records.unknown(name)
+        with self._store.changing() as records:
+            if not records.erase(name):
+                raise records.unknown(name)
+
+    def rename(self, old: str, new: str) -> None:
+        """Give a person a name that no one else has, and overwrite the old one in the file."""
+        old, new = checked_name(old), checked_name(new)
+        with self._store.changing() as records:
+            if not records.find(old):
+                raise records.unknown(old)
+            if new != old and records.find(new):
+                raise InputError(f"{new!r} is already enrolled in {self._name}")
+            records.rename(old, new)
+
+    def backup(self, path: str | os.PathLike[str], *, replace: bool = False) -> None:
+        """Write a whole copy that only its owner can read, even while others change the gallery.
+
+        With `replace` it takes the place of an existing file, which is also how to restore one.
+        """
+        self._store.database.copy_to(checked_path(path), checks.flag(replace, "replace"))
 
     def calibrate(
         self,
@@ -204,22 +176,8 @@ class Gallery:
         rate = checks.real_number(false_accept_rate, "false_accept_rate", 1e-12, 0.5)
         identify_rate = rate if identify_rate is None else identify_rate
         rates = rate, checks.real_number(identify_rate, "identify_rate", 1e-12, 0.5)
-        given, failures = FaceSet.of(site_faces), list[Failure]()
-        faces = FaceSet(usable(self._features, given, failures, progress))
-        for failure in failures:
-            log.warning("left out of the calibration: %s", failure)
-        with self._database.transaction():
-            present = set(faces.subjects)
-            names = sorted(self.names, key=lambda name: name not in present)
-            enrolled = [
-                (name, entry.vector)
-                for name in names[:_ENROLLED_TO_CALIBRATE]
-                for entry in self._records.require(name)[1][:2]
-            ]
-            images = self._records.fingerprints()
-        base = self.matcher.with_site(None)
-        matcher, calibration = calibrate(base, faces, failures, enrolled, images, rates, progress)
-        self._write_settings(matcher, calibration)
+        matcher, calibration = calibrate(self._store, FaceSet.of(site_faces), rates, progress)
+        self._store.write_settings(matcher, replace(calibration, mislabelled=(), failures=()))
         return calibration
 
     def set_threshold(
@@ -230,127 +188,81 @@ class Gallery:
         if identify_threshold is not None:
             identify_threshold = checks.real_number(identify_threshold, "identify_threshold")
         calibration = Calibration(threshold, fixed_identify_threshold=identify_threshold)
-        with self._database.transaction(write=True):
-            self._write_settings(self.matcher, calibration)
+        with self._store.changing():
+            self._store.write_settings(self.matcher, calibration)
         return calibration
 
     # Questions.
 
     def score(self, name: str, face: Face) -> float:
         """How much a face is like one person. It needs no calibration, and is no verdict."""
-        return self._score(checked_name(name), face)[0]
-
-    def verify(self, name: str, face: Face) -> Decision:
-        """Is this the person that they claim to be?"""
-        name = checked_name(name)
-        score, settings = self._score(name, face)
-        calibration = self._required(settings)
-        threshold = calibration.threshold
-        return Decision(score >= threshold, name, score, threshold, calibration.calibrated)
+        settings, person = self._person(checked_name(name))
+        return person.scores(settings.matcher, [features_of(face, settings.matcher)])[0]
 
     def search(self, face: Face, k: int = 5) -> list[Candidate]:
         """The `k` people most like a face, best first. It needs no calibration."""
-        return self._search(face, checks.whole_number(k, "k"))[0]
+        k, found = checks.whole_number(k, "k"), None
+        while found is None:
+            settings = self._store.settings()
+            features = [features_of(face, settings.matcher)]
+            found = self._store.search(settings, features, lambda scores: highest(scores[:, 0], k))
+        candidates = map(Candidate, found.names, found.scores[:, 0].tolist())
+        return sorted(candidates, key=lambda candidate: (-candidate.score, candidate.name))
 
-    def identify(self, face: Face) -> Decision:
-        """Who is this, if anyone? The threshold rises with the number of people enrolled."""
-        found, n_people, settings = self._search(face, 1)
-        calibration = self._required(settings)
-        threshold = calibration.identify_threshold(n_people)
-        if not found:
-            raise NotEnoughDataError(f"no one is enrolled in {self._database.name}")
-        accepted = found[0].score >= threshold
-        name = found[0].name if accepted else None
-        return Decision(accepted, name, found[0].score, threshold, calibration.calibrated)
+    def verify(self, name: str, face: Face | Iterable[Face], *, attempts: int = 1) -> Decision:
+        """Is this the person that they claim to be?
+
+        Args:
+            name: whom they claim to be.
+            face: one face, or the frames of one attempt, of which more than half must be good
+                pictures and pass.
+            attempts: how many tries a person gets. The calibrated rate holds for all together.
+        """
+        name, attempts = checked_name(name), checks.whole_number(attempts, "attempts")
+        frames = frames_of(face)
+        settings, person = self._person(name)
+        attempt = Attempt(frames, settings.matcher, self._required(settings))
+        return attempt.verify(name, person.scores(settings.matcher, attempt.features), attempts)
+
+    def identify(self, face: Face | Iterable[Face], *, attempts: int = 1) -> Decision:
+        """Who is this, if anyone? The threshold rises with the number of people enrolled.
+
+        It takes frames and `attempts` as `verify` does.
+        """
+        frames, attempts, found = frames_of(face), checks.whole_number(attempts, "attempts"), None
+        while found is None:
+            settings = self._store.settings()
+            attempt = Attempt(frames, settings.matcher, self._required(settings))
+            found = self._store.search(settings, attempt.features, _best_of_each_probe)
+        if not found.n_people:
+            raise NotEnoughDataError(f"no one is enrolled in {self._name}")
+        return attempt.identify(*found, attempts)
+
+    def problems(self, face: Face) -> tuple[str, ...]:
+        """What makes a face too poor for this gallery to accept or enrol. Empty if nothing does."""
+        require_face(face)
+        return poor_faces.faults_of(face, self.calibration).problems
 
     # How.
 
-    def _features(self, face: Face, matcher: Matcher | None = None) -> Any:
-        require_face(face)
-        matcher = matcher or self._settings.matcher
-        features = matcher.extract(face)
-        require_structure(face)
-        matcher.require_face_like(face, features)
-        return features
+    @property
+    def _name(self) -> str:
+        return self._store.database.name
 
-    def _template(self, faces: Iterable[Face], features: list[Any]) -> _Template:
-        vector = self._settings.matcher.template_vector(features)
-        return _Template(vector, [face.fingerprint for face in faces])
+    def _person(self, name: str) -> tuple[Settings, Person]:
+        settings, person = self._store.person(name)
+        if person is None:
+            raise self._store.records.unknown(name)
+        return settings, person
 
-    def _score(self, name: str, face: Face) -> tuple[float, _Settings]:
-        revision, entries = self._records.require(name)
-        settings = self._current(revision)
-        features = self._features(face, settings.matcher)
-        if len(entries) == 1:
-            return settings.matcher.compare_one(entries[0].vector, features), settings
-        vectors = np.array([entry.vector for entry in entries])
-        scores = settings.matcher.checked_compare(vectors, [features])[:, 0]
-        return float(np.average(scores, weights=[entry.n_faces for entry in entries])), settings
-
-    def _search(self, face: Face, k: int) -> tuple[list[Candidate], int, _Settings]:
-        settings = self._current()
-        features = self._features(face, settings.matcher)
-        with self._database.search_lock:  # no other thread may move rows while they are scored
-            self._index.refresh(self._database, self._records)
-            if not self._index.n_people:
-                return [], 0, settings
-            scores = settings.matcher.checked_compare(self._index.vectors, [features])[:, 0]
-            return self._index.best(scores, k), self._index.n_people, settings
-
-    def _required(self, settings: _Settings) -> Calibration:
+    def _required(self, settings: Settings) -> Calibration:
         if settings.calibration is None:
             raise NotCalibratedError(
-                f"{self._database.name} has no threshold, so it gives scores but no decisions: "
+                f"{self._name} has no threshold, so it gives scores but no decisions: "
                 "calibrate it on faces from your site (fastface calibrate), or set a threshold"
             )
         return settings.calibration
 
-    def _require_free(self, names: Iterable[str], add: bool, replace: bool) -> None:
-        if checks.flag(add, "add") + checks.flag(replace, "replace") == 2:
-            raise InputError("choose add or replace, not both")
-        if not (add or replace) and (taken := [name for name in names if name in self]):
-            others = f" (and {len(taken) - 1:,} others)" * (len(taken) > 1)
-            raise InputError(
-                f"{taken[0]!r}{others} is already enrolled: say add=True (--add) to keep the "
-                "earlier faces too, or replace=True (--replace)"
-            )
 
-    def _write(self, templates: Mapping[str, _Template], add: bool, replace: bool) -> None:
-        with self._database.transaction(write=True):
-            self._require_free(templates, add, replace)  # again, now that no one else can write
-            self._records.next_revision()
-            for name, template in templates.items():
-                if replace:
-                    self._records.erase(name)
-                earlier = self._records.find(name)[1] if add else []
-                self._records.add(name, *template, earlier[0].person if earlier else None)
-
-    def _current(self, revision: int | None = None) -> _Settings:
-        settings = self._settings
-        if settings.revision != (self._records.revisions()[1] if revision is None else revision):
-            self._settings = settings = self._read_settings()
-        return settings
-
-    def _read_settings(self) -> _Settings:
-        with self._database.transaction():
-            revision = self._records.revisions()[1]
-            rows = self._database.query("SELECT content FROM settings")
-        if len(rows) != 1 or not isinstance(rows[0][0], bytes):
-            raise self._database.damaged("its matcher is missing")
-        match model_files.read(io.BytesIO(rows[0][0]), self._database.name):
-            case (Matcher() as matcher, Calibration() | None as calibration):
-                return _Settings(revision, matcher, calibration)
-        raise self._database.damaged("it holds no matcher")
-
-    def _write_settings(self, matcher: Matcher, calibration: Calibration) -> None:
-        content = model_files.to_bytes((matcher, calibration))
-        with self._database.transaction(write=True):
-            self._records.next_revision()
-            self._database.query("UPDATE state SET settings_revision = revision")
-            self._database.query("UPDATE settings SET content = ?", content)
-
-
-def _checked_path(path: Any) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise InputTypeError(f"path must name a file, not be a {type(path).__name__}")
-    return Path(path)
+def _best_of_each_probe(scores: Array) -> Array:
+    return np.array(sorted({int(column.argmax()) for column in scores.T}))

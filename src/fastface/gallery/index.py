@@ -5,86 +5,164 @@ from __future__ import annotations
 import numpy as np
 
 from fastface._core import Array
-from fastface.gallery.database import Database
-from fastface.gallery.decisions import Candidate
-from fastface.gallery.records import Entry, Records
+from fastface.gallery.records import Block, Digest, Records, State
+
+_ROW = np.dtype([("slot", np.intp), ("person", np.intp), ("n_faces", "f4"), ("check", "u4")])
+_SPAN = 1024  # scores that are passed over together when none of them is high
 
 
 class Index:
-    """The entries' vectors as dense rows, in no particular order."""
+    """The entries' vectors as dense rows, in no particular order. Names are read when needed."""
 
     def __init__(self) -> None:
-        self._revision = 0
-        self._vectors: Array = np.empty((0, 0))
-        self._people, self._weights = np.empty(0, np.intp), np.empty(0)
-        self._slots: list[int] = []  # of each row
-        self._names: list[str] = []  # of each row
-        self._rows: dict[int, int] = {}  # of each slot
-        self.n_people = 0
+        self._clear()
 
     @property
     def vectors(self) -> Array:
         """(entries, length)."""
-        return self._vectors[: len(self._slots)]
+        return self._vectors[: self._size]
 
-    def refresh(self, database: Database, records: Records) -> None:
-        """Catch up with the file."""
-        with database.transaction() as connection:
-            revision = records.revisions()[0]
-            if revision != self._revision:
-                ((n_slots,),) = database.query("SELECT coalesce(max(slot), 0) FROM slots")
-                if n_slots > database.path.stat().st_size:
-                    raise database.damaged("it lists more slots than it could hold")
-                for slot, entry in records.changes(connection, self._revision):
-                    self._drop(slot)
-                    if entry:
-                        self._append(entry, n_slots, database)
-                self._revision = revision
+    @property
+    def people(self) -> Array:
+        """(entries,): the slot of each one's person's first entry."""
+        return self._rows["person"][: self._size]
 
-    def best(self, scores: Array, k: int) -> list[Candidate]:
-        """The `k` best people, given each row's score. A person's is the mean over their faces."""
-        rows = None
-        if len(scores) > self.n_people:
-            people, weights = self._people[: len(scores)], self._weights[: len(scores)]
-            totals, faces = np.bincount(people, weights * scores), np.bincount(people, weights)
-            rows = np.empty(len(faces), np.intp)
-            rows[people] = np.arange(len(people))
-            rows, scores = rows[faces > 0], totals[faces > 0] / faces[faces > 0]
-        top = np.argpartition(scores, -k)[-k:] if k < len(scores) else np.arange(len(scores))
-        found = zip(
-            (top if rows is None else rows[top]).tolist(), scores[top].tolist(), strict=True
-        )
-        candidates = [Candidate(self._names[row], score) for row, score in found]
-        return sorted(candidates, key=lambda candidate: (-candidate.score, candidate.name))
+    @property
+    def n_people(self) -> int:
+        """How many the entries are of."""
+        return self._size - len(self._later)
 
-    def _append(self, entry: Entry, n_slots: int, database: Database) -> None:
-        row, vector = len(self._slots), entry.vector
-        if row == len(self._vectors):
-            size = 2 * max(n_slots, row) + 64  # memory that is never written costs nothing
-            grown = np.empty((size, len(vector)), vector.dtype)
-            if row:
-                grown[:row] = self._vectors
-            self._vectors = grown
-            self._people = np.resize(self._people, size)
-            self._weights = np.resize(self._weights, size)
-        if len(vector) != self._vectors.shape[1]:
-            raise database.damaged(f"slot {entry.slot} is not like the others")
-        self._vectors[row] = vector
-        self._people[row], self._weights[row] = entry.person, entry.n_faces
-        self._rows[entry.slot] = row
-        self._slots.append(entry.slot)
-        self._names.append(entry.name)
-        self.n_people += entry.person == entry.slot
+    def refresh(self, records: Records) -> None:
+        """Catch up with the file, within a transaction.
+
+        If the changes do not lead to the file's digest, it was replaced, and is read afresh. If
+        that does not either, each entry is checked.
+        """
+        state = records.state()
+        if state.digest is not None and state == self._state:
+            return
+        try:
+            if not self._follow(records, state):
+                self._clear()
+                self._read(records, 0, checked=True)
+            self._find_later_entries()
+        except BaseException:
+            self._clear()
+            raise
+        self._state = state
+
+    def by_person(self, scores: Array) -> Array:
+        """From (entries, probes): each person's mean over their faces, in their first entry's row.
+
+        The other rows are minus infinity.
+        """
+        if not len(self._later):
+            return scores
+        scores = np.array(scores, np.result_type(scores, np.float32))
+        firsts, owners = np.unique(self._first_of_later, return_inverse=True)
+        weights, later = self._rows["n_faces"], self._later
+        totals, faces = scores[firsts] * weights[firsts, None], weights[firsts]
+        np.add.at(totals, owners, scores[later] * weights[later, None])
+        np.add.at(faces, owners, weights[later])
+        scores[firsts], scores[later] = totals / faces[:, None], -np.inf
+        return scores
+
+    def known_names(self, rows: list[int]) -> list[str] | None:
+        """The names in these rows, if they have all been read."""
+        try:
+            return [self._names[slot] for slot in self._rows["slot"][rows].tolist()]
+        except KeyError:
+            return None
+
+    def read_names(self, rows: list[int], records: Records) -> list[str] | None:
+        """The names in these rows, or None if one's entry in the file is no longer the same."""
+        for slot, _, _, check in self._rows[rows].tolist():
+            if slot not in self._names:
+                entry = records.at(slot)
+                if entry is None or entry.check != check:
+                    return None
+                self._names[slot] = entry.name
+        return self.known_names(rows)
+
+    def _clear(self) -> None:
+        self._state: State | None = None
+        self._digest, self._size = Digest(), 0
+        self._vectors: Array = np.empty((0, 0))
+        self._rows: Array = np.empty(0, _ROW)
+        self._row_of_slot: Array = np.empty(0, np.intp)  # counted from 1, and 0 for none
+        self._later = self._first_of_later = np.empty(0, np.intp)
+        self._names: dict[int, str] = {}
+
+    def _follow(self, records: Records, state: State) -> bool:
+        """Read without a check of each entry. Does the result have the file's digest?"""
+        if state.digest is None:
+            return False
+        since = self._state.revision if self._state else 0
+        if since and self._read(records, since) and self._digest == state.digest:
+            return True
+        self._clear()
+        return self._read(records, 0) and self._digest == state.digest
+
+    def _read(self, records: Records, since: int, checked: bool = False) -> bool:
+        """Apply the changes after a revision. False if they are another kind of template."""
+        n_slots = records.n_slots()
+        if n_slots >= len(self._row_of_slot):
+            self._row_of_slot = _grown(self._row_of_slot, 2 * n_slots + 64)
+        for block in records.changes(since, checked):
+            for slot in block.changed[self._row_of_slot[block.changed] > 0].tolist():
+                self._drop(slot)
+            if len(block.slots):
+                held, read = self._vectors, block.vectors
+                if not self._size:
+                    self._vectors = read[:0]
+                elif (held.dtype, held.shape[1]) != (read.dtype, read.shape[1]):
+                    return False
+                self._append(block, n_slots)
+        return True
+
+    def _append(self, block: Block, n_slots: int) -> None:
+        start, self._size = self._size, self._size + len(block.slots)
+        if self._size > len(self._vectors):
+            room = 2 * max(n_slots, self._size) + 64  # memory that is never written costs nothing
+            self._vectors = _grown(self._vectors[:start], room)
+            self._rows = _grown(self._rows[:start], room)
+        vectors, rows = self._vectors[start : self._size], self._rows[start : self._size]
+        vectors[:] = block.vectors
+        rows["slot"], rows["person"] = block.slots, block.people
+        rows["n_faces"], rows["check"] = block.n_faces, block.checks
+        self._row_of_slot[block.slots] = np.arange(start, self._size) + 1
+        self._digest = self._digest.changed(block.checks, vectors)
 
     def _drop(self, slot: int) -> None:
         """Move the last row into this slot's."""
-        row = self._rows.pop(slot, None)
-        if row is None:
-            return
-        self.n_people -= int(self._people[row]) == slot
-        moved, name, last = self._slots.pop(), self._names.pop(), len(self._slots)
-        for array in (self._vectors, self._people, self._weights):
-            array[row] = array[last]
-            array[last] = 0
-        if row != last:
-            self._slots[row], self._names[row], self._rows[moved] = moved, name, row
+        row, last = self._row_of_slot[slot] - 1, self._size - 1
+        self._digest = self._digest.changed(self._rows["check"][[row]], self._vectors[[row]], -1)
+        self._vectors[row], self._rows[row] = self._vectors[last], self._rows[last]
+        self._vectors[last] = 0
+        self._row_of_slot[self._rows["slot"][row]] = row + 1
+        self._row_of_slot[slot], self._size = 0, last
+        self._names.pop(slot, None)
+
+    def _find_later_entries(self) -> None:
+        rows = self._rows[: self._size]
+        self._later = np.flatnonzero(rows["person"] != rows["slot"])
+        self._first_of_later = self._row_of_slot.take(rows["person"][self._later], mode="clip") - 1
+
+
+def highest(scores: Array, k: int) -> Array:
+    """The places of the `k` highest scores, in no order. Few of many take little over one pass."""
+    if k >= len(scores):
+        return np.arange(len(scores))
+    if 8 * k * _SPAN > len(scores):
+        return np.argpartition(scores, -k)[-k:]
+    starts = np.arange(0, len(scores), _SPAN)
+    spans = starts[highest(np.maximum.reduceat(scores, starts), k)]
+    places = (spans[:, None] + np.arange(_SPAN)).ravel()
+    places = places[places < len(scores)]
+    return places[highest(scores[places], k)]
+
+
+def _grown(array: Array, length: int) -> Array:
+    grown = np.zeros((length, *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown

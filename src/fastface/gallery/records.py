@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import re
-import sqlite3
-import unicodedata
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
 from fastface._core import Array
-from fastface.errors import InputError, InputTypeError, UnknownPersonError
+from fastface.errors import FormatError, InputError, UnknownPersonError
 from fastface.gallery.database import Database
+from fastface.gallery.names import NAME_BYTES
 
-NAME_BYTES = 256
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 # A template's row is the vector, its type as NumPy writes it, and a CRC-32 of the whole entry.
 _TYPE_BYTES, _CHECK_BYTES = 4, 4
 _COLUMNS = "slot, person, length(images) / 8, names.content, templates.content"
-_JOINED = "LEFT JOIN names USING (slot) LEFT JOIN templates USING (slot)"
-_FIND = f"SELECT settings_revision, {_COLUMNS} FROM state LEFT JOIN slots ON bucket = ? {_JOINED}"
+_JOINED = "slots LEFT JOIN names USING (slot) LEFT JOIN templates USING (slot)"
+_NAMED = "bucket = ? AND names.content = ?"
+_BLOCK = 512  # slots that one statement reads
 
 
 class Entry(NamedTuple):
@@ -32,18 +30,51 @@ class Entry(NamedTuple):
     n_faces: int
     name: str
     vector: Array
+    check: int
 
 
-def checked_name(name: Any) -> str:
-    """A name as it is stored: composed Unicode, without spaces around it."""
-    if not isinstance(name, str):
-        raise InputTypeError(f"a name must be text, not {type(name).__name__}")
-    tidy = unicodedata.normalize("NFC", name).strip()
-    if not tidy or _UNPRINTABLE.search(tidy) or len(tidy.encode()) > NAME_BYTES:
-        raise InputError(
-            f"a name must be 1 to {NAME_BYTES} bytes of printable text, not {name[:80]!r}"
-        )
-    return tidy
+class NewEntry(NamedTuple):
+    """An enrolment to write, with the fingerprints of its images."""
+
+    name: str
+    vector: Array
+    images: Sequence[int]
+
+
+class Digest(NamedTuple):
+    """Two sums over all entries, by which a copy in memory is known to be the file's content.
+
+    `total` adds their checksums, and so tells one set of entries from another. `parity` is the
+    linear part of a CRC of their vectors, which finds damage without a call for each.
+    """
+
+    total: int = 0
+    parity: int = 0
+
+    def changed(self, checks: Array, vectors: Array, sign: int = 1) -> Digest:
+        """With these (entries,) and (entries, length) added, or with a sign of -1 taken away."""
+        folded = np.bitwise_xor.reduce(vectors.view(np.uint8), axis=0).tobytes()
+        parity = self.parity ^ crc32(folded) ^ crc32(bytes(len(folded)))
+        return Digest(self.total + sign * int(checks.sum(dtype=np.int64)), parity)
+
+
+class State(NamedTuple):
+    """The number of changes so far, a mark that changes with the settings, and the digest."""
+
+    revision: int
+    settings_mark: int
+    digest: Digest | None
+
+
+class Block(NamedTuple):
+    """Slots that changed, and as arrays the entries of those that are not empty."""
+
+    changed: Array
+    slots: Array
+    people: Array
+    n_faces: Array
+    checks: Array
+    vectors: Array
 
 
 class Records:
@@ -52,96 +83,151 @@ class Records:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def find(self, name: str) -> tuple[int, list[Entry]]:
-        """The revision of the settings and one person's entries, in one read of the file."""
-        stored = _padded(name)
-        rows = self._database.query(_FIND, _bucket(stored))
-        if not rows:
-            raise self._database.damaged("its state is missing")
-        return rows[0][0], [self._entry(*row[1:]) for row in rows if row[4] == stored]
+    def state(self) -> State:
+        """Where the file stands."""
+        match self._database.query("SELECT revision, settings_mark, total, parity FROM state"):
+            case [(int(revision), int(mark), int(total), int(parity))]:
+                return State(revision, mark, Digest(total, parity))
+            case [(int(revision), int(mark), None, None)]:
+                return State(revision, mark, None)
+        raise self._database.damaged("its state is missing")
 
-    def require(self, name: str) -> tuple[int, list[Entry]]:
-        """`find`, for someone who must be there."""
-        revision, entries = self.find(name)
-        if not entries:
-            raise self.unknown(name)
-        return revision, entries
+    def find(self, name: str) -> list[Entry]:
+        """One person's entries."""
+        return self._entries(_NAMED, *_key(name))
+
+    def at(self, slot: int) -> Entry | None:
+        """The entry in a slot."""
+        return next(iter(self._entries("slot = ?", slot)), None)
 
     def unknown(self, name: str) -> UnknownPersonError:
         """The error for someone who is not there."""
         return UnknownPersonError(f"{name!r} is not enrolled in {self._database.name}")
 
-    def changes(
-        self, connection: sqlite3.Connection, since: int
-    ) -> Iterator[tuple[int, Entry | None]]:
-        """Each slot written after a revision, with its entry, or None if it was emptied."""
-        statement = f"SELECT {_COLUMNS} FROM slots {_JOINED} WHERE revision > ?"
-        for row in connection.execute(statement, (since,)):
-            yield row[0], None if row[1] is None else self._entry(*row)
+    def n_people(self) -> int:
+        """How many are enrolled."""
+        return int(self._database.query("SELECT count(*) FROM slots WHERE person = slot")[0][0])
 
-    def revisions(self) -> tuple[int, int]:
-        """How many changes there have been, and the last of them that changed the settings."""
-        match self._database.query("SELECT revision, settings_revision FROM state"):
-            case [(int(revision), int(settings_revision))]:
-                return revision, settings_revision
-        raise self._database.damaged("its state is missing")
+    def n_slots(self) -> int:
+        """The highest slot."""
+        ((n_slots,),) = self._database.query("SELECT coalesce(max(slot), 0) FROM slots")
+        if not 0 <= n_slots <= self._database.path.stat().st_size + (1 << 20):
+            raise self._database.damaged("it lists more slots than it could hold")
+        return int(n_slots)
+
+    def changes(self, since: int, checked: bool) -> Iterator[Block]:
+        """The slots written after a revision. Unless `checked`, hold them to the digest."""
+        query, first = self._database.query, self._entries("1 LIMIT 1")
+        like = first[0].vector if first else np.empty(0, np.uint8)
+        listing = f"SELECT DISTINCT slot / {_BLOCK} FROM slots WHERE revision > ?"
+        where = "slot BETWEEN ? AND ? AND +revision > ?"
+        for (number,) in query(listing, since):
+            span = max(number * _BLOCK, 1), (number + 1) * _BLOCK - 1, since
+            if checked:
+                self._entries(where, *span)
+            ((*columns, content),) = query(
+                "SELECT group_concat(slot), group_concat(coalesce(person + 0, 0)), "
+                "group_concat(coalesce(length(images) / 8, 0)), "
+                "CAST(group_concat(content, '') AS BLOB) "
+                f"FROM slots LEFT JOIN templates USING (slot) WHERE {where}",
+                *span,
+            )
+            yield self._block(columns, content, like)
 
     def face_counts(self) -> dict[str, int]:
         """The number of faces that each person was enrolled from, in order of name."""
         counts: dict[str, int] = {}
-        for stored, bucket, n_faces in self._database.query(
-            "SELECT content, bucket, length(images) / 8 FROM slots LEFT JOIN names USING (slot) "
-            "WHERE person IS NOT NULL"
-        ):
-            if not isinstance(stored, bytes) or _bucket(stored) != bucket or not n_faces:
-                raise self._database.damaged("a name does not match its checksum")
-            name = _unpadded(stored)
-            counts[name] = counts.get(name, 0) + n_faces
+        for name, images in self.images():
+            counts[name] = counts.get(name, 0) + len(images) // 8
         return dict(sorted(counts.items()))
 
-    def fingerprints(self) -> set[int]:
-        """Those of every enrolled image."""
-        rows = self._database.query("SELECT images FROM slots WHERE person IS NOT NULL")
-        if not all(isinstance(images, bytes) and len(images) % 8 == 0 for (images,) in rows):
-            raise self._database.damaged("a list of images is cut short")
-        return set(np.frombuffer(b"".join(images for (images,) in rows), "<u8").tolist())
+    def images(self) -> Iterator[tuple[str, bytes]]:
+        """Each entry's name, and its images' fingerprints as little-endian 64-bit numbers."""
+        for stored, bucket, images in self._database.query(
+            "SELECT content, bucket, images FROM slots LEFT JOIN names USING (slot) "
+            "WHERE person IS NOT NULL"
+        ):
+            if not isinstance(stored, bytes) or _bucket(stored) != bucket:
+                raise self._database.damaged("a name does not match its checksum")
+            if not isinstance(images, bytes) or not images or len(images) % 8:
+                raise self._database.damaged("a list of images is cut short")
+            yield _unpadded(stored), images
 
     def next_revision(self) -> None:
         """Count one more change, with which the slots that are written next are marked."""
         self._database.query("UPDATE state SET revision = revision + 1")
+        if self.state().digest is None:
+            digest = Digest()
+            try:
+                for block in self.changes(0, checked=True):
+                    digest = digest.changed(block.checks, block.vectors)
+            except FormatError:
+                return  # it must stay possible to remove the damaged entry
+            self._set_digest(digest)
 
-    def add(self, name: str, vector: Array, fingerprints: list[int], person: int | None) -> None:
-        """Write an entry into an empty slot, or a new one. `person` is None for someone new."""
-        query, stored = self._database.query, _padded(name)
-        vector = vector.astype(vector.dtype.newbyteorder("<"), copy=False)
-        content = vector.tobytes() + vector.dtype.str.encode().ljust(_TYPE_BYTES)
-        size = len(content) + _CHECK_BYTES
-        if query("SELECT length(content) FROM templates LIMIT 1") not in ([], [(size,)]):
-            raise InputError("the matcher made a template of another length than those enrolled")
-        empty = query("SELECT slot FROM slots WHERE bucket IS NULL LIMIT 1")
-        ((slot,),) = empty or query("SELECT coalesce(max(slot), 0) + 1 FROM slots")
-        content += _check(slot, person or slot, len(fingerprints), stored, content)
-        if empty:
-            self._overwrite(slot, stored, content)
-        else:
-            query("INSERT INTO names VALUES (?, ?)", slot, stored)
-            query("INSERT INTO templates VALUES (?, ?)", slot, content)
-        images = np.array(fingerprints, "<u8").tobytes()
-        self._mark(slot, _bucket(stored), person or slot, images)
+    def add(self, entries: Sequence[NewEntry], people: dict[str, int]) -> None:
+        """Write entries into empty slots, then new ones. `people` has those with entries."""
+        query = self._database.query
+        empty = query("SELECT slot FROM slots WHERE bucket IS NULL LIMIT ?", len(entries))
+        n_slots, people = self.n_slots(), dict(people)
+        slots = itertools.chain((slot for (slot,) in empty), itertools.count(n_slots + 1))
+        sizes = {size for (size,) in query("SELECT length(content) FROM templates LIMIT 1")}
+        for start in range(0, len(entries), _BLOCK):
+            vectors, checks = [], []
+            for (name, vector, images), slot in zip(entries[start : start + _BLOCK], slots):  # noqa: B905
+                (bucket, stored), person = _key(name), people.setdefault(name, slot)
+                vectors.append(vector.astype(vector.dtype.newbyteorder("<"), copy=False))
+                body = vectors[-1].tobytes() + vectors[-1].dtype.str.encode().ljust(_TYPE_BYTES)
+                checks.append(_check(slot, person, len(images), stored, body))
+                content = body + checks[-1].to_bytes(_CHECK_BYTES, "little")
+                sizes.add(len(content))
+                if len(sizes) > 1:
+                    raise InputError(
+                        "the matcher made a template of another length than those enrolled"
+                    )
+                if slot <= n_slots:
+                    self._overwrite(slot, stored, content)
+                else:
+                    query("INSERT INTO names VALUES (?, ?)", slot, stored)
+                    query("INSERT INTO templates VALUES (?, ?)", slot, content)
+                self._mark(slot, bucket, person, np.array(images, "<u8").tobytes())
+            self._change_digest(checks, vectors, 1)
 
     def erase(self, name: str) -> bool:
         """Overwrite a person's entries with zeros, even damaged ones. Were there any?"""
-        stored = _padded(name)
         rows = self._database.query(
-            f"SELECT slot, length(templates.content) FROM slots {_JOINED} "
-            "WHERE bucket = ? AND names.content = ?",
-            _bucket(stored),
-            stored,
+            f"SELECT slot, length(templates.content) FROM {_JOINED} WHERE {_NAMED}", *_key(name)
         )
+        if not rows:
+            return False
+        try:
+            entries = self.find(name)
+            self._change_digest([e.check for e in entries], [e.vector for e in entries], -1)
+        except FormatError:
+            self._set_digest(None)
         for slot, length in rows:
             self._overwrite(slot, bytes(NAME_BYTES), bytes(length or 0))
             self._mark(slot, None, None, None)
-        return bool(rows)
+        return True
+
+    def rename(self, old: str, new: str) -> None:
+        """Move a person's entries to a name that is free."""
+        moved = []
+        for entry in self.find(old):
+            ((images,),) = self._database.query(
+                "SELECT CAST(images AS BLOB) FROM slots WHERE slot = ?", entry.slot
+            )
+            fingerprints = np.frombuffer(images, "<u8", entry.n_faces).tolist()
+            moved.append(NewEntry(new, entry.vector, fingerprints))
+        self.erase(old)
+        self.add(moved, {})
+
+    def _change_digest(self, checks: list[int], vectors: list[Array], sign: int) -> None:
+        if checks and (digest := self.state().digest):
+            self._set_digest(digest.changed(np.array(checks), np.array(vectors), sign))
+
+    def _set_digest(self, digest: Digest | None) -> None:
+        self._database.query("UPDATE state SET total = ?, parity = ?", *(digest or (None, None)))
 
     def _overwrite(self, slot: int, name: bytes, template: bytes) -> None:
         with self._database.transaction(write=True) as connection:
@@ -157,21 +243,40 @@ class Records:
             *(slot, bucket, person, images),
         )
 
+    def _entries(self, condition: str, *parameters: Any) -> list[Entry]:
+        statement = f"SELECT {_COLUMNS} FROM {_JOINED} WHERE person IS NOT NULL AND {condition}"
+        return [self._entry(*row) for row in self._database.query(statement, *parameters)]
+
     def _entry(self, slot: int, person: Any, n_faces: Any, name: Any, content: Any) -> Entry:
         try:
             body = memoryview(content)[:-_CHECK_BYTES]
-            if _check(slot, person, n_faces, name, body) != content[-_CHECK_BYTES:]:
+            check = int.from_bytes(content[-_CHECK_BYTES:], "little")
+            if _check(slot, person, n_faces, name, body) != check:
                 raise ValueError
             dtype = np.dtype(str(body[-_TYPE_BYTES:], "ascii").rstrip())
-            return Entry(
-                slot, person, n_faces, _unpadded(name), np.frombuffer(body[:-_TYPE_BYTES], dtype)
-            )
+            vector = np.frombuffer(body[:-_TYPE_BYTES], dtype)
+            return Entry(slot, person, n_faces, _unpadded(name), vector, check)
         except (TypeError, ValueError):
             raise self._database.damaged(f"slot {slot} does not match its checksum") from None
 
+    def _block(self, columns: list[str], content: bytes, like: Array) -> Block:
+        try:
+            slots, people, n_faces = (np.fromstring(each, np.intp, sep=",") for each in columns)
+            rows = np.frombuffer(content, np.uint8).reshape(len(slots), -1)
+            used = slice(None) if people.all() else people != 0
+            rows = rows[used]
+            if len(rows) and rows.shape[1] != like.nbytes + _TYPE_BYTES + _CHECK_BYTES:
+                raise ValueError
+        except (TypeError, ValueError):
+            raise self._database.damaged("its templates are not all alike") from None
+        checks = rows[:, -_CHECK_BYTES:].copy().view("<u4").ravel()
+        vectors = rows[:, : like.nbytes].view(like.dtype)
+        return Block(slots, slots[used], people[used], n_faces[used], checks, vectors)
 
-def _padded(name: str) -> bytes:
-    return name.encode().ljust(NAME_BYTES, b"\0")
+
+def _key(name: str) -> tuple[int, bytes]:
+    stored = name.encode().ljust(NAME_BYTES, b"\0")
+    return _bucket(stored), stored
 
 
 def _unpadded(stored: bytes) -> str:
@@ -183,7 +288,5 @@ def _bucket(stored: bytes) -> int:
     return crc32(stored) & 0xFFFF
 
 
-def _check(slot: int, person: int, n_faces: int, name: bytes, body: bytes | memoryview) -> bytes:
-    return crc32(body, crc32(b"%d %d %d %b" % (slot, person, n_faces, name))).to_bytes(
-        _CHECK_BYTES, "little"
-    )
+def _check(slot: int, person: int, n_faces: int, name: bytes, body: bytes | memoryview) -> int:
+    return crc32(body, crc32(b"%d %d %d %b" % (slot, person, n_faces, name)))

@@ -5,7 +5,7 @@ import pytest
 
 import fastface as ff
 from fastface.datasets.splits import shuffled, split
-from fastface.gallery.decisions import lowest_rate, people_needed
+from fastface.gallery.thresholds import lowest_rate, people_needed
 
 
 def test_a_calibrated_gallery_decides(gallery, path, site, strangers):
@@ -71,12 +71,8 @@ def test_no_score_comes_from_a_matcher_tuned_on_either_of_its_people(path, site)
         assert gallery.matcher.site_ == list(range(10))
 
 
-def test_identify_follows_the_gallerys_size_and_then_refuses(quick, tagged, site):
-    volunteers = [
-        ff.Face(face.image, face.landmarks, subject=face.subject, labels={"tag": 10**6 + tag})
-        for tag, face in enumerate(site)
-    ]
-    calibration = quick.calibrate(volunteers, 0.05)
+def test_identify_follows_the_gallerys_size_and_then_refuses(quick, tagged, volunteers):
+    calibration = quick.calibrate(volunteers[:40], 0.05)
     assert calibration.most_people == 150
     quick.enroll_all(tagged(tag, f"p{tag}") for tag in range(150))
     wanted = calibration.threshold + calibration.tail_scale * math.log(150)

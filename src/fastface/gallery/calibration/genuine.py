@@ -1,0 +1,144 @@
+"""What people's scores against themselves say: the rejects to expect, and the wrong labels."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fastface._core import Array
+from fastface.gallery.calibration import sittings
+from fastface.gallery.calibration.scoring import Scored
+from fastface.gallery.calibration.site import Shot
+from fastface.gallery.thresholds import Calibration
+
+_STRANGERS_BELOW = 0.975  # the share of them under a score that is clearly not the person's
+_SAMPLE = 200_000
+_WRONGLY_NAMED = 0.01  # the chance that any of a site's faces is so like a stranger
+
+
+class _Trials(NamedTuple):
+    """Genuine trials. Each person's weights add up to one."""
+
+    scores: Array
+    probes: Array
+    weights: Array
+
+
+class Genuine:
+    """The genuine trials of a site."""
+
+    def __init__(self, shots: list[Shot], scored: Scored) -> None:
+        self._shots, self._scored = shots, scored
+        self._places = np.split(np.arange(len(shots)), np.flatnonzero(np.diff(scored.people)) + 1)
+        self._differences = [
+            sittings.differences(np.array([shots[i].thumbnail for i in own]))
+            for own in self._places
+        ]
+        self._own = self._own_scores()
+        self._others, self._other_scores = self._likest_others()
+
+    def one_sitting(self) -> bool:
+        """Were most people seen in one sitting only?"""
+        faces = ([self._shots[i].face for i in own] for own in self._places)
+        return bool(np.mean(list(map(sittings.of_one_sitting, faces, self._differences))) > 0.6)
+
+    def forecast(self, chosen: Array, threshold: float, outranked: bool = False) -> float | None:
+        """The share of true claims under a threshold, among the chosen shots.
+
+        It is the worse of the site's faces against each other, and against the enrolled. With
+        `outranked`, a probe also fails if it is more like someone else.
+        """
+        rates = []
+        for kind in (self._among_themselves(chosen), self._against_enrolled(chosen)):
+            if kind:
+                scores, probes, weights = map(np.concatenate, zip(*kind, strict=True))
+                failed = scores < threshold
+                if outranked:
+                    failed |= scores < self._other_scores[probes]
+                rates.append(float(np.average(failed, weights=weights)))
+        return max(rates, default=None)
+
+    def mismatch_threshold(self) -> float:
+        """A score that nearly all strangers fall below, and that is far below people's own."""
+        single, people = self._scored.kinds["single"], self._scored.people
+        rows, columns = np.random.default_rng(0).integers(len(people), size=(2, _SAMPLE))
+        strangers = single.scores[rows, columns][people[rows] != people[columns]]
+        low, usual = np.nanquantile(self._own, [0.15, 0.5])
+        return float(min(np.quantile(strangers, _STRANGERS_BELOW), low - 1.5 * (usual - low)))
+
+    def mislabelled(self, calibration: Calibration, rules: list[Calibration]) -> tuple[str, ...]:
+        """The shots that are clearly not their subject, or are another. Each has its own rule."""
+        rarer = len(self._shots) * len(self._scored.names) / _WRONGLY_NAMED
+        lines = []
+        for shot, rule, own, other, score in zip(
+            self._shots, rules, self._own, self._others, self._other_scores, strict=True
+        ):
+            unlike = own < calibration.mismatch_threshold
+            likely = rule.raised(len(self._scored.names))
+            # Mislabelled faces lengthen the tail themselves, so the usual genuine score caps this.
+            clearly = min(rule.raised(rule.false_accept_rate * rarer), max(self._usual, likely))
+            if (score >= clearly and not own > score) or (unlike and score >= likely):
+                cause = f"looks like {self._scored.names[other]!r}"
+            elif unlike:
+                cause = "does not look like their other faces"
+            else:
+                continue
+            lines.append(f"{shot.face.name}: given as {shot.name!r}, but {cause}")
+        return tuple(lines)
+
+    @cached_property
+    def _usual(self) -> float:
+        return float(np.nanquantile(self._own, 0.25))
+
+    def _among_themselves(self, chosen: Array) -> list[_Trials]:
+        """Without near-duplicates. Of someone who has nothing else, the least alike pair counts."""
+        scores, trials = self._scored.kinds["single"].scores, []
+        for own, differences in zip(self._places, self._differences, strict=True):
+            differences = differences[np.ix_(chosen[own], chosen[own])]
+            if len(own := own[chosen[own]]) > 1:
+                np.fill_diagonal(differences, -1)
+                rows, columns = np.nonzero(
+                    differences >= min(sittings.NEAR_DUPLICATE, differences.max())
+                )
+                distinct = differences.max() >= sittings.NEAR_DUPLICATE
+                weights = np.full(len(rows), (1 if distinct else 1e-6) / len(rows))
+                trials.append(_Trials(scores[own[rows], own[columns]], own[columns], weights))
+        return trials
+
+    def _against_enrolled(self, chosen: Array) -> list[_Trials]:
+        trials = []
+        for person, own in enumerate(self._places):
+            scores = self._enrolled_scores(person, own := own[chosen[own]])
+            if scores.size:
+                trials.append(_Trials(scores.mean(0), own, np.full(len(own), 1 / len(own))))
+        return trials
+
+    def _enrolled_scores(self, person: int, places: Array) -> Array:
+        if enrolled := self._scored.kinds.get("enrolled"):
+            scores: Array = enrolled.scores[np.ix_(enrolled.people == person, places)]
+            return scores
+        return np.empty((0, len(places)))
+
+    def _own_scores(self) -> Array:
+        """The score that each shot reaches with half of its person's other faces, or NaN."""
+        single, own_scores = self._scored.kinds["single"].scores, np.full(len(self._shots), np.nan)
+        for person, own in enumerate(self._places):
+            scores = np.vstack([single[np.ix_(own, own)], self._enrolled_scores(person, own)])
+            np.fill_diagonal(scores[: len(own)], -np.inf)
+            if len(scores) > 1:
+                own_scores[own] = np.sort(scores, 0)[-(len(scores) // 2)]
+        return own_scores
+
+    def _likest_others(self) -> tuple[Array, Array]:
+        """For each shot, the other person whom it is most like on average, and that score."""
+        people, means = [], []
+        for kind, each in self._scored.kinds.items():
+            if kind != "several":
+                starts = np.flatnonzero(np.diff(each.people, prepend=-1))
+                people += each.people[starts].tolist()
+                means += [own.mean(0) for own in np.split(each.scores, starts[1:])]
+        owners = np.array(people)
+        scores = np.where(owners[:, None] == self._scored.people, -np.inf, means)
+        return owners[scores.argmax(0)], scores.max(0)

@@ -1,0 +1,136 @@
+"""Score a site's faces against each other and the gallery, as if none of them had been tuned on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from fastface._core import Array
+from fastface.errors import NotEnoughDataError
+from fastface.faces import FaceSet
+from fastface.gallery.calibration.site import LEAST_PEOPLE, Shot, Site
+from fastface.gallery.poor_faces import Problems
+from fastface.matchers import Matcher
+from fastface.matchers.interface.batches import Progress
+
+Kind = Literal["single", "several", "enrolled"]
+
+LEAST_TO_TUNE = 8
+_IN_TEMPLATE = 5
+# More groups leave more people to tune on, and cost more rounds. A large site has people to spare.
+_GROUPS_UP_TO = {300: 7, 900: 5}  # faces
+_LEAST_GROUPS = 3
+
+
+@dataclass(frozen=True)
+class Templates:
+    """Templates of one kind, with each person's together, and their scores.
+
+    Attributes:
+        vectors: (templates, length).
+        people: (templates,), the number of each one's person.
+        sources: the places of the shots that each was made of, which all have the same problems.
+        scores: (templates, shots).
+    """
+
+    vectors: Array
+    people: Array
+    sources: list[list[int]]
+    scores: Array
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A site's trials.
+
+    Attributes:
+        matcher: tuned on the whole site, if it has the people for that.
+        names: everyone by number, the site's people first.
+        people: (shots,), the number of each one's person.
+        kinds: templates of one face, of several, and the gallery's own.
+    """
+
+    matcher: Matcher
+    names: list[str]
+    people: Array
+    kinds: dict[Kind, Templates]
+
+    @classmethod
+    def of(cls, site: Site, matcher: Matcher, progress: Progress | None) -> Scored:
+        """Every score is from a matcher that was tuned on neither of its two people."""
+        shots = site.shots
+        names = list(dict.fromkeys([*(s.name for s in shots), *(n for n, _ in site.enrolled)]))
+        numbers = {name: number for number, name in enumerate(names)}
+        people = np.array([numbers[shot.name] for shot in shots])
+        kinds = _templates(site, matcher, people, numbers)
+        n_people = int(people.max()) + 1
+        # With too few people to tune anew, a tuning that the matcher came with is kept.
+        tunes = matcher.can_tune and n_people >= LEAST_TO_TUNE
+        rounds = list(_rounds(n_people, len(shots))) if tunes else [np.empty(0, int)]
+        for done, tuned_on in enumerate(rounds):
+            if progress:
+                progress("calibrating", done, len(rounds))
+            seen = np.isin(people, tuned_on)
+            scorer = _tuned(matcher, shots, seen) if tunes else matcher
+            columns = np.flatnonzero(~seen)
+            probes = [shots[column].features for column in columns.tolist()]
+            rows = [np.flatnonzero(~np.isin(each.people, tuned_on)) for each in kinds.values()]
+            vectors = [each.vectors[own] for each, own in zip(kinds.values(), rows, strict=True)]
+            scores = scorer.checked_compare(np.concatenate(vectors), probes)
+            blocks = np.split(scores, np.cumsum([len(own) for own in rows[:-1]], dtype=int))
+            for each, own, block in zip(kinds.values(), rows, blocks, strict=True):
+                each.scores[np.ix_(own, columns)] = block
+        if tunes:
+            matcher = _tuned(matcher, shots, np.ones(len(shots), bool))
+        return cls(matcher, names, people, kinds)
+
+
+def _templates(
+    site: Site, matcher: Matcher, people: Array, numbers: dict[str, int]
+) -> dict[Kind, Templates]:
+    shots = site.shots
+    alike: dict[tuple[str, Problems], list[int]] = {}
+    for place, shot in enumerate(shots):
+        alike.setdefault((shot.name, shot.problems), []).append(place)
+    several = [own[:_IN_TEMPLATE] for own in alike.values() if len(own) > 1]
+    n_repeated = int((np.bincount(people) > 1).sum())
+    known = {shot.name for shot in shots} & {name for name, _ in site.enrolled}
+    if n_repeated < LEAST_PEOPLE and not (matcher.averages_scores and (n_repeated or known)):
+        raise NotEnoughDataError(
+            f"calibration needs 2 different images of each of at least {LEAST_PEOPLE} people, "
+            f"besides those enrolled, but has them of {n_repeated}"
+        )
+
+    def unscored(vectors: Sequence[Array], owners: Array, sources: list[list[int]]) -> Templates:
+        scores = np.zeros((len(vectors), len(shots)))
+        return Templates(np.array(vectors), owners, sources, scores)
+
+    def made_of(sources: list[list[int]]) -> Templates:
+        vectors = [matcher.template_vector([shots[i].features for i in own]) for own in sources]
+        return unscored(vectors, people[[own[0] for own in sources]], sources)
+
+    kinds: dict[Kind, Templates] = {"single": made_of([[place] for place in range(len(shots))])}
+    if several and not matcher.averages_scores:
+        kinds["several"] = made_of(several)
+    if site.enrolled:
+        names, vectors = zip(*site.enrolled, strict=True)
+        owners = np.array([numbers[name] for name in names])
+        kinds["enrolled"] = unscored(vectors, owners, [[] for _ in names])
+    return kinds
+
+
+def _rounds(n_people: int, n_faces: int) -> Iterator[Array]:
+    """Whom to tune on, so that any two people are left out together at least once."""
+    n_groups = next((n for most, n in _GROUPS_UP_TO.items() if n_faces <= most), _LEAST_GROUPS)
+    groups = np.random.default_rng(0).permutation(n_people) % n_groups
+    for held in combinations(range(n_groups), 2):
+        yield np.flatnonzero(~np.isin(groups, held))
+
+
+def _tuned(matcher: Matcher, shots: list[Shot], chosen: Array) -> Matcher:
+    own = [shots[place] for place in np.flatnonzero(chosen).tolist()]
+    return matcher.tuned_on(FaceSet(shot.face for shot in own), [shot.features for shot in own])

@@ -1,0 +1,178 @@
+"""Choose the site's faces that a calibration can use, and extract each one's features once."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from fastface._core import Array
+from fastface.datasets.splits import shuffled
+from fastface.errors import NotEnoughDataError
+from fastface.faces import Face, FaceSet
+from fastface.faces.face_set import repeats
+from fastface.gallery import poor_faces
+from fastface.gallery.calibration.sittings import thumbnail
+from fastface.gallery.features import features_of_batch
+from fastface.gallery.names import require_one_spelling, tidy
+from fastface.gallery.poor_faces import Problems
+from fastface.gallery.store import Store
+from fastface.gallery.thresholds import lowest_rate, people_needed
+from fastface.matchers import Matcher
+from fastface.matchers.interface.batches import Failure, Progress, in_batches
+
+Item = TypeVar("Item")
+
+LEAST_PEOPLE, MOST_PEOPLE = 4, 1200
+_MOST_FACES, _MOST_OF_ONE = 2400, 12
+_SPARE = 3  # times as many faces are read, as some will be left out
+_MOST_ENROLLED, _MOST_ENTRIES = 500, 2
+
+
+class Shot(NamedTuple):
+    """One usable face of the site."""
+
+    name: str
+    face: Face
+    features: Any
+    problems: Problems
+    thumbnail: Array
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a calibration is made from.
+
+    Attributes:
+        shots: in order of name.
+        usual: the sets of problems that are usual here. No shot has any other.
+        enrolled: the names and templates of some of the gallery's people, in order of name.
+        n_enrolled: how many people it has.
+        n_known: the duplicates, enrolled images and training images that were left out.
+        unusable: the faces without features.
+        poor: the faces with problems that are not usual.
+    """
+
+    shots: list[Shot]
+    usual: list[Problems]
+    enrolled: list[tuple[str, Array]]
+    n_enrolled: int
+    n_known: int
+    unusable: list[Failure]
+    poor: list[Failure]
+
+    @classmethod
+    def gather(
+        cls, store: Store, matcher: Matcher, faces: FaceSet, rate: float, progress: Progress | None
+    ) -> Site:
+        """Read the faces. Too few people for the rate are refused."""
+        people: dict[str, list[Face]] = {}
+        for subject, own in faces.by_subject().items():
+            people.setdefault(tidy(subject), []).extend(own)
+        names, images, enrolled = _enrolled(store, people)
+        require_one_spelling(people, names)
+        unusable: list[Failure] = []
+        shots = _read(_bounded(people, _SPARE), matcher, unusable, progress)
+        shots, left_out = _fresh(shots, matcher, images)
+        n_known, needed = left_out.total(), max(people_needed(rate), LEAST_PEOPLE)
+        usual = poor_faces.usual_problems([(s.name, s.problems) for s in shots], needed)
+        covered: dict[str, list[Shot]] = {}
+        poor = []
+        for shot in shots:
+            if not shot.problems or shot.problems in usual:
+                covered.setdefault(shot.name, []).append(shot)
+            else:
+                poor.append(poor_faces.refusal(shot.face))
+        for kind, failures in (("unusable", unusable), ("too poor", poor)):
+            if failures:
+                left_out[f"{kind}, as {failures[0]}"] = len(failures)
+        _require_support(len(covered), needed, rate, left_out)
+        shots = [shot for own in _bounded(covered, 1).values() for shot in own]
+        return cls(shots, usual, enrolled, len(names), n_known, unusable, poor)
+
+
+def _enrolled(
+    store: Store, present: Mapping[str, object]
+) -> tuple[set[str], dict[int, set[str]], list[tuple[str, Array]]]:
+    """Everyone's name, who was enrolled from each image, and some templates, the site's first."""
+    names: set[str] = set()
+    images: dict[int, set[str]] = {}
+    with store.database.transaction():
+        for name, own in store.records.images():
+            names.add(name)
+            for image in np.frombuffer(own, "<u8").tolist():
+                images.setdefault(image, set()).add(name)
+        chosen = sorted(sorted(names), key=lambda name: name not in present)[:_MOST_ENROLLED]
+        entries = [store.records.find(name)[:_MOST_ENTRIES] for name in sorted(chosen)]
+    return names, images, [(entry.name, entry.vector) for own in entries for entry in own]
+
+
+def _bounded(people: Mapping[str, list[Item]], times: int) -> dict[str, list[Item]]:
+    """A random few of each person's faces, so that time is bounded and no one counts for most."""
+    chosen = sorted(shuffled(list(people), seed=0)[: times * MOST_PEOPLE])
+    most = times * min(_MOST_FACES // max(len(chosen), 1), _MOST_OF_ONE) or times
+    rng = np.random.default_rng(0)
+    return {
+        name: [people[name][i] for i in np.sort(rng.permutation(len(people[name]))[:most])]
+        for name in chosen
+    }
+
+
+def _read(
+    people: Mapping[str, list[Face]],
+    matcher: Matcher,
+    failures: list[Failure],
+    progress: Progress | None,
+) -> list[Shot]:
+    shots = []
+    for batch in in_batches([face for own in people.values() for face in own], progress):
+        found = features_of_batch(batch, matcher, failures)
+        faces = [batch[place] for place in found]
+        names = [tidy(str(face.subject)) for face in faces]
+        problems = poor_faces.problems_of(faces)
+        shots += map(Shot, names, faces, found.values(), problems, map(thumbnail, faces))
+    return shots
+
+
+def _fresh(
+    shots: Sequence[Shot], matcher: Matcher, enrolled: Mapping[int, set[str]]
+) -> tuple[list[Shot], Counter[str]]:
+    """Without the faces that would flatter the rates; and those, counted by cause."""
+    faces = [shot.face for shot in shots]
+    trained, repeated = set(matcher.trained_on(faces)), repeats(faces)
+    in_image = Counter(f.fingerprint for f, again in zip(faces, repeated, strict=True) if not again)
+    kept, left_out = [], Counter[str]()
+    for shot, again in zip(shots, repeated, strict=True):
+        names = {name for image in shot.face.fingerprints for name in enrolled.get(image, ())}
+        # In a group photograph, the face that was enrolled may be another.
+        if shot.name in names or (names and in_image[shot.face.fingerprint] < 2):
+            left_out["enrolled"] += 1
+        elif shot.face in trained:
+            left_out["used in training the model"] += 1
+        elif again:
+            left_out["duplicates"] += 1
+        else:
+            kept.append(shot)
+    return kept, left_out
+
+
+def _require_support(n_people: int, needed: int, rate: float, left_out: Mapping[str, int]) -> None:
+    if needed <= min(n_people, MOST_PEOPLE):
+        return
+    best = lowest_rate(min(n_people, MOST_PEOPLE))
+    step = 10 ** (math.floor(math.log10(best)) - 1)
+    supported = f"{math.ceil(best / step - 1e-9) * step:.2g} at best"
+    message = (
+        f"a false-accept rate of {rate:g} needs faces of at least {needed:,} people, enrolled or "
+        f"not; these {n_people:,} support {supported if n_people >= LEAST_PEOPLE else 'none'}"
+    )
+    if needed > MOST_PEOPLE:
+        message += f", as calibration uses at most {MOST_PEOPLE:,}"
+    if left_out:
+        reasons = ", ".join(f"{count:,} {cause}" for cause, count in left_out.items())
+        message += f" (images left out: {reasons})"
+    raise NotEnoughDataError(message)

@@ -1,0 +1,146 @@
+"""Refuse a face that is clearly not the person it is given as, or clearly someone else's."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastface._core import Array
+from fastface.errors import UnusableFaceError
+from fastface.faces import Face
+from fastface.gallery import poor_faces
+from fastface.gallery.neighbours import Neighbours
+from fastface.gallery.store import Person, Settings, Store
+from fastface.matchers.interface.batches import Failure
+
+_WRONGLY_SAME = 1e-3  # the share of newcomers whom a calibrated gallery may take for someone else
+_MOST_COMPARED = 9  # of one person's new faces, with which each of them is compared
+_FIRST_NEWCOMER = 1 << 48  # newcomers are numbered from here, which is past every slot
+_FORCE = "force=True (--force) enrols it all the same"
+
+
+class MixUpError(UnusableFaceError):
+    """A face to enrol is clearly not the person it is given as, or is clearly another's."""
+
+
+class Newcomer(NamedTuple):
+    """The faces to enrol under a name, and their features."""
+
+    name: str
+    faces: list[Face]
+    features: list[Any]
+
+
+class MixUps:
+    """The checks of one enrolment, of one person or of many.
+
+    What is clear comes from the calibration or, before there is one, from the matcher's
+    `score_guide`. With neither, scores mean nothing yet, and nothing is refused.
+    """
+
+    def __init__(self, store: Store, settings: Settings, n_newcomers: int) -> None:
+        self._store, self._matcher = store, settings.matcher
+        calibration = settings.calibration
+        self._calibration = calibration if calibration and calibration.calibrated else None
+        self._guide = self._matcher.score_guide
+        self._n_newcomers = n_newcomers
+        self._neighbours: Neighbours | None = None
+        self._seen: list[tuple[str, Array]] = []
+        self._n_enrolled = 0
+
+    def without_strangers(
+        self, newcomer: Newcomer, enrolled: Person | None, failures: list[Failure]
+    ) -> Newcomer:
+        """Keep the faces that are like the enrolled person or, for a new one, most of the rest."""
+        name, faces, features = newcomer
+        floor = self._different_below()
+        if floor is None or not faces or (len(faces) == 1 and not enrolled):
+            return newcomer
+        if enrolled:
+            scores, unlike = enrolled.scores(self._matcher, features), f"{name!r} as enrolled"
+        else:
+            scores, unlike = self._among_themselves(features), f"the other faces of {name!r}"
+        kept = []
+        for place in np.argsort(np.negative(scores), kind="stable").tolist():
+            if scores[place] >= floor:
+                kept.append(place)
+            else:
+                cause = f"it does not look like {unlike} (score {scores[place]:.3g}); {_FORCE}"
+                failures.append(_failure(faces[place], cause))
+        return Newcomer(name, [faces[i] for i in kept], [features[i] for i in kept])
+
+    def already_known(
+        self, newcomers: Sequence[Newcomer], vectors: list[Array], failures: list[Failure]
+    ) -> set[str]:
+        """Those whose first face is clearly an enrolled person's, or an earlier newcomer's."""
+        if not (self._calibration or self._guide):
+            return set()
+        probes = [each.features[0] for each in newcomers]
+        neighbours = self._neighbours = self._neighbours or self._everyone_enrolled(probes)
+        numbers = _FIRST_NEWCOMER + len(self._seen) + np.arange(len(newcomers))
+        self._seen += zip((each.name for each in newcomers), vectors, strict=True)
+        neighbours.add(np.array(vectors), numbers)
+        with self._store.database.transaction():
+            own = [self._store.records.find(each.name) for each in newcomers]
+        themselves = np.array([entries[0].person if entries else -1 for entries in own])
+        nearest = neighbours.nearest(probes, before=numbers, but=themselves)
+        refused = set()
+        for newcomer, number, score in zip(newcomers, *nearest, strict=True):
+            ceiling = self._same_above(newcomer.faces[0])
+            if score >= ceiling and (other := self._confirmed(int(number), newcomer, ceiling)):
+                cause = (
+                    f"it is given as {newcomer.name!r}, but looks like {other!r} "
+                    f"(score {score:.3g}); if they are two people, {_FORCE}"
+                )
+                failures += [_failure(face, cause) for face in newcomer.faces]
+                refused.add(newcomer.name)
+        return refused
+
+    def _different_below(self) -> float | None:
+        if self._calibration and self._calibration.mismatch_threshold is not None:
+            return self._calibration.mismatch_threshold
+        return self._guide and self._guide[0]
+
+    def _same_above(self, face: Face) -> float:
+        """It rises with the number of people, among whom some stranger is more and more alike."""
+        n_others = max(self._n_enrolled + self._n_newcomers - 1, 1)
+        if self._calibration:
+            rule = poor_faces.calibration_for(face, self._calibration) or self._calibration
+            return rule.raised((rule.false_accept_rate or 0) * n_others / _WRONGLY_SAME)
+        _, same, scale = self._guide or (0, math.inf, 0)
+        return same + scale * math.log(n_others)
+
+    def _among_themselves(self, features: list[Any]) -> list[float]:
+        """The score that each face reaches with at least half of the others."""
+        chosen = np.linspace(0, len(features) - 1, min(len(features), _MOST_COMPARED)).astype(int)
+        vectors = np.array([self._matcher.template_vector([features[i]]) for i in chosen])
+        scores = np.array(self._matcher.checked_compare(vectors, features), float)
+        scores[np.arange(len(chosen)), chosen] = -np.inf
+        return list(np.sort(scores, 0)[-(len(chosen) // 2)].tolist())
+
+    def _everyone_enrolled(self, probes: list[Any]) -> Neighbours:
+        with self._store.index() as (index, _):
+            self._n_enrolled = index.n_people
+            neighbours = Neighbours(self._matcher, probes, index.n_people + self._n_newcomers)
+            neighbours.add(index.vectors, index.people)
+        return neighbours
+
+    def _confirmed(self, number: int, newcomer: Newcomer, ceiling: float) -> str | None:
+        """The neighbour's name, if most of the new faces match them as the file has them now."""
+        if number >= _FIRST_NEWCOMER:
+            name, vector = self._seen[number - _FIRST_NEWCOMER]
+            person: Person | None = Person(vector[None], [1])
+        elif entry := self._store.records.at(number):
+            name, person = entry.name, self._store.person(entry.name)[1]
+        else:
+            return None
+        if person and np.median(person.scores(self._matcher, newcomer.features)) >= ceiling:
+            return name
+        return None
+
+
+def _failure(face: Face, cause: str) -> Failure:
+    return Failure(face, MixUpError(f"{face.name}: {cause}"))

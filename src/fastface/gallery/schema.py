@@ -1,0 +1,79 @@
+"""A gallery's tables, and the step from each older version. Nothing else knows of versions."""
+
+from __future__ import annotations
+
+import sqlite3
+
+from fastface.errors import FormatError
+
+APPLICATION_ID, VERSION = 0x66666163, 2
+
+_STATE = {
+    1: "CREATE TABLE state (revision INTEGER NOT NULL, settings_revision INTEGER NOT NULL)",
+    2: "CREATE TABLE state (revision INTEGER NOT NULL, settings_mark INTEGER NOT NULL, "
+    "total INTEGER, parity INTEGER)",
+}
+# When SQLite moves a row between pages it can leave a copy behind, which no deletion reaches. So
+# the rows of `names` and `templates` never move: each has one size, is appended once, and is then
+# only overwritten where it lies. All that changes in size, or is indexed, is in `slots`.
+_TABLES = (
+    "CREATE TABLE settings (content BLOB NOT NULL)",
+    "CREATE TABLE names (slot INTEGER PRIMARY KEY, content BLOB NOT NULL)",
+    "CREATE TABLE templates (slot INTEGER PRIMARY KEY, content BLOB NOT NULL)",
+    "CREATE TABLE slots (slot INTEGER PRIMARY KEY, revision INTEGER NOT NULL, "
+    "bucket INTEGER, person INTEGER, images BLOB)",
+    "CREATE INDEX slots_by_bucket ON slots (bucket)",
+    "CREATE INDEX slots_by_revision ON slots (revision)",
+)
+# Version 1 has nothing by which to tell one file's content from another's, so it is never known.
+_STATE_FROM_1 = (
+    "SELECT revision, random() AS settings_mark, NULL AS total, NULL AS parity FROM main.state"
+)
+
+
+def lay_out(connection: sqlite3.Connection, settings: bytes) -> None:
+    """Make an empty database into an empty gallery."""
+    connection.executescript(
+        f"PRAGMA page_size = 32768; PRAGMA application_id = {APPLICATION_ID}; "
+        f"PRAGMA user_version = {VERSION}; BEGIN; {'; '.join((_STATE[VERSION], *_TABLES))}"
+    )
+    connection.execute("INSERT INTO state VALUES (0, random(), 0, 0)")
+    connection.execute("INSERT INTO settings VALUES (?)", (settings,))
+    connection.execute("COMMIT")
+
+
+def recognise(connection: sqlite3.Connection, name: str) -> None:
+    """Refuse what is not a gallery, and let an older one read as today's without changing it."""
+    if connection.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
+        raise FormatError(f"{name} is not a fastface gallery")
+    version = _version(connection)
+    if version > VERSION:
+        raise FormatError(
+            f"{name} has format version {version}, newer than the {VERSION} that this "
+            "release reads; upgrade fastface"
+        )
+    listed = connection.execute("SELECT type, name, tbl_name, sql FROM sqlite_master").fetchall()
+    if not {_STATE.get(version, ""), *_TABLES} <= {sql for *_, sql in listed}:
+        raise FormatError(f"{name} is damaged: its tables are not those of a gallery")
+    for kind, added, table, _ in listed:
+        if kind == "trigger" or (kind == "index" and table in ("names", "templates")):
+            raise FormatError(
+                f"{name} has the added {kind} {added!r}, which could keep copies of people who "
+                f"are removed: drop it (DROP {kind.upper()})"
+            )
+    if version == 1:
+        connection.execute(f"CREATE TEMP VIEW state AS {_STATE_FROM_1}")
+
+
+def upgrade(connection: sqlite3.Connection) -> None:
+    """Bring the file to today's version, as part of a transaction that is about to change it."""
+    if _version(connection) == 1:
+        state = connection.execute(_STATE_FROM_1).fetchall()
+        for statement in ("DROP VIEW temp.state", "DROP TABLE state", _STATE[2]):
+            connection.execute(statement)
+        connection.executemany("INSERT INTO state VALUES (?, ?, ?, ?)", state)
+        connection.execute("PRAGMA user_version = 2")
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
