@@ -88,5 +88,5 @@ class Attempt:
         threshold, calibrated = thresholds[frame], calibration.calibrated
         if not poor:
             return Decision(score >= threshold, name, score, threshold, calibrated)
-        faults = poor_faces.faults_of(self._faces[frame], calibration)
-        return Decision(False, name, score, threshold, calibrated, *faults)
+        quality = poor_faces.quality_at(self._faces[frame], calibration)
+        return Decision(False, name, score, threshold, calibrated, quality.problems, quality.advice)

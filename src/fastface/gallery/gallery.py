@@ -13,7 +13,7 @@ import numpy as np
 from fastface._core import Array, checks
 from fastface.errors import InputError, InputTypeError, NotCalibratedError, NotEnoughDataError
 from fastface.faces import Face
-from fastface.faces.face_set import FaceSet, require_face
+from fastface.faces.face_set import FaceSet
 from fastface.gallery import database, poor_faces
 from fastface.gallery.attempts import Attempt, frames_of
 from fastface.gallery.database import checked_path
@@ -240,8 +240,7 @@ class Gallery:
 
     def problems(self, face: Face) -> tuple[str, ...]:
         """What makes a face too poor for this gallery to accept or enrol. Empty if nothing does."""
-        require_face(face)
-        return poor_faces.faults_of(face, self.calibration).problems
+        return poor_faces.quality_at(face, self.calibration).problems
 
     # How.
 

@@ -37,6 +37,7 @@ class Calibration:
         n_poor: the faces left out for problems that too few of the site's faces have.
         mismatch_threshold: a score below which a face is clearly not the person's.
         problems: those of the faces that these thresholds are for.
+        least_quality: the lowest `Quality.score` of such a face that they are for.
         for_poor_faces: a calibration for each set of problems that is usual at the site.
         mislabelled: a line on each photograph that looks like another person's.
         failures: a line on each face that was unusable or too poor. As they name people, neither
@@ -61,6 +62,7 @@ class Calibration:
     n_poor: int = 0
     mismatch_threshold: float | None = None
     problems: tuple[str, ...] = ()
+    least_quality: float = 0.0
     for_poor_faces: tuple[Calibration, ...] = ()
     mislabelled: tuple[str, ...] = field(default=(), compare=False)
     failures: tuple[str, ...] = field(default=(), compare=False)

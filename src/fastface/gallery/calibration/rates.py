@@ -12,6 +12,7 @@ from fastface.gallery.calibration.genuine import Genuine
 from fastface.gallery.calibration.impostors import Bound, bound
 from fastface.gallery.calibration.scoring import Kind, Scored
 from fastface.gallery.calibration.site import LEAST_PEOPLE, Site
+from fastface.gallery.poor_faces import least_quality
 from fastface.gallery.store import Store
 from fastface.gallery.thresholds import TAIL_REACH, Calibration, lowest_rate, people_needed
 from fastface.matchers import Matcher
@@ -30,14 +31,18 @@ def calibrate(
     def calibration_of(chosen: Array, least: Calibration | None = None) -> Calibration:
         return _calibration(scored, genuine, chosen, rates, site.n_enrolled, least)
 
-    good = np.array([not shot.problems for shot in site.shots])
+    good = np.array([bool(shot.quality) for shot in site.shots])
     if len(set(scored.people[good])) < max(people_needed(rates[0]), LEAST_PEOPLE):
         good[:] = True  # the camera is always poor, and a good face is the easier case
     main = calibration_of(good)
     for_poor_faces = {}
     for problems in site.usual:
-        chosen = np.array([set(problems) <= set(shot.problems) for shot in site.shots])
-        for_poor_faces[problems] = replace(calibration_of(chosen, main), problems=problems)
+        chosen = np.array([set(problems) <= set(shot.quality.problems) for shot in site.shots])
+        for_poor_faces[problems] = replace(
+            calibration_of(chosen, main),
+            problems=problems,
+            least_quality=least_quality([site.shots[i].quality for i in np.flatnonzero(chosen)]),
+        )
     main = replace(
         main,
         n_people=len(set(scored.people)),
@@ -51,7 +56,7 @@ def calibrate(
         for_poor_faces=tuple(for_poor_faces.values()),
         failures=tuple(map(str, site.unusable + site.poor)),
     )
-    rules = [for_poor_faces.get(shot.problems, main) for shot in site.shots]
+    rules = [for_poor_faces.get(shot.quality.problems, main) for shot in site.shots]
     return scored.matcher, replace(main, mislabelled=genuine.mislabelled(main, rules))
 
 

@@ -95,7 +95,7 @@ def _templates(
     shots = site.shots
     alike: dict[tuple[str, Problems], list[int]] = {}
     for place, shot in enumerate(shots):
-        alike.setdefault((shot.name, shot.problems), []).append(place)
+        alike.setdefault((shot.name, shot.quality.problems), []).append(place)
     several = [own[:_IN_TEMPLATE] for own in alike.values() if len(own) > 1]
     n_repeated = int((np.bincount(people) > 1).sum())
     known = {shot.name for shot in shots} & {name for name, _ in site.enrolled}

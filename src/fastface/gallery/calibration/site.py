@@ -15,6 +15,7 @@ from fastface.datasets.splits import shuffled
 from fastface.errors import NotEnoughDataError
 from fastface.faces import Face, FaceSet
 from fastface.faces.face_set import repeats
+from fastface.faces.quality import Quality, assess_all
 from fastface.gallery import poor_faces
 from fastface.gallery.calibration.sittings import thumbnail
 from fastface.gallery.features import features_of_batch
@@ -39,7 +40,7 @@ class Shot(NamedTuple):
     name: str
     face: Face
     features: Any
-    problems: Problems
+    quality: Quality
     thumbnail: Array
 
 
@@ -79,14 +80,14 @@ class Site:
         shots = _read(_bounded(people, _SPARE), matcher, unusable, progress)
         shots, left_out = _fresh(shots, matcher, images)
         n_known, needed = left_out.total(), max(people_needed(rate), LEAST_PEOPLE)
-        usual = poor_faces.usual_problems([(s.name, s.problems) for s in shots], needed)
+        usual = poor_faces.usual_problems([(s.name, s.quality) for s in shots], needed)
         covered: dict[str, list[Shot]] = {}
         poor = []
         for shot in shots:
-            if not shot.problems or shot.problems in usual:
+            if shot.quality or shot.quality.problems in usual:
                 covered.setdefault(shot.name, []).append(shot)
             else:
-                poor.append(poor_faces.refusal(shot.face))
+                poor.append(poor_faces.refusal(shot.face, shot.quality))
         for kind, failures in (("unusable", unusable), ("too poor", poor)):
             if failures:
                 left_out[f"{kind}, as {failures[0]}"] = len(failures)
@@ -133,8 +134,7 @@ def _read(
         found = features_of_batch(batch, matcher, failures)
         faces = [batch[place] for place in found]
         names = [tidy(str(face.subject)) for face in faces]
-        problems = poor_faces.problems_of(faces)
-        shots += map(Shot, names, faces, found.values(), problems, map(thumbnail, faces))
+        shots += map(Shot, names, faces, found.values(), assess_all(faces), map(thumbnail, faces))
     return shots
 
 
