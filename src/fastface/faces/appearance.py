@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import cmath
+import math
 
 import numpy as np
 
 from fastface._core import Float32
 from fastface.faces.detector import Detector, Sighting
+from fastface.faces.face import Face
+from fastface.faces.image import Pixels
+from fastface.faces.landmarks import face_size
 
 # One face in neighbouring frames reaches 0.96 even in dim, noisy video. The most alike pair of
 # different people, posed alike in one studio, reached 0.92.
 SAME = 0.94
 _HOPELESS = 0.7
 _SIDE, _SPAN = 32, 0.9  # the patch's pixels, and its share of the face's height
+_HEIGHT = 2.6  # of a face, in distances from the eyes to the mouth
 _INNER = np.s_[..., 2:-2, 2:-2]
 
 
@@ -34,8 +39,20 @@ _AFFINE = np.array([_X, _Y, np.ones_like(_X)])[_INNER].reshape(3, -1)
 def appearance(detector: Detector, seen: Sighting) -> Float32:
     """A small patch of a face, of unit length, without its brightness or broad shading."""
     centre, size, roll, _ = seen.place
+    return _patch(detector, (sum(seen.points) / 5 + centre) / 2, size, roll)
+
+
+def appearance_of(face: Face) -> Float32:
+    """The same of a face with five landmarks, to compare with others from this function."""
+    region = face.region()
+    points = np.asarray(region.landmarks)
+    centre, size = complex(*points.mean(0)), _HEIGHT * face_size(points)
+    return _patch(Detector(Pixels(region.pixels)), centre, size, math.radians(face.roll))
+
+
+def _patch(detector: Detector, centre: complex, size: float, roll: float) -> Float32:
     step = cmath.rect(size * _SPAN / _SIDE, roll)
-    origin = (sum(seen.points) / 5 + centre) / 2 - step * _MIDDLE * (1 + 1j)
+    origin = centre - step * _MIDDLE * (1 + 1j)
     levels = _LOG.take(detector.window(origin, step, _SIDE, _SIDE, samples=2))
     patch: Float32 = _FINE.dot(levels).dot(_FINE.T) - _COARSE.dot(levels).dot(_COARSE.T)
     patch *= (float(np.vdot(patch, patch)) + 1e-12) ** -0.5

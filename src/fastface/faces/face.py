@@ -11,7 +11,7 @@ from fastface.errors import InputError, InputTypeError, UnusableFaceError
 from fastface.faces import landmarks as geometry
 from fastface.faces.cache import loaded_faces
 from fastface.faces.found import Detection
-from fastface.faces.image import Image, ImageSource, Pixels, StoredImage, open_image
+from fastface.faces.image import Image, ImageSource, Pixels, StoredImage, open_image, shortened
 from fastface.faces.pose import yaw_from
 from fastface.faces.region import Region
 
@@ -26,7 +26,6 @@ Result = TypeVar("Result")
 
 _MOST_CACHED = 8
 _USUAL_RESULT_BYTES = 16 << 10
-_LONGEST_NAME = 240
 
 
 class About(TypedDict, total=False):
@@ -235,6 +234,12 @@ class Face:
         """The subject, the pose or one of `labels`, or None if it is not known."""
         return getattr(self, key) if key in ("subject", "pose") else self.labels.get(key)
 
+    def described(self, **about: Unpack[About]) -> Face:
+        """The same face in the same pixels, with these labels in place of its own."""
+        about.setdefault("name", self.name)
+        place = self._detection() or _Search("cropped" if self._cropped else "given", self.landmarks)
+        return type(self)(self._image, place, **about)
+
     def region(self) -> Region:
         """The grey pixels that matchers read. A lazy face is decoded, detected and checked here."""
         if region := self._region:
@@ -325,11 +330,7 @@ def _kept(image: Image) -> Image:
 
 
 def _name(given: str | None, source: object, image: Image) -> str:
-    """A very long path may be a whole picture as text, which no message should hold."""
-    name = str(given or (source if image.path else "an image"))
-    if len(name) <= _LONGEST_NAME:
-        return name
-    return f"{name[:20]}...{name[-60:]} ({len(name):,} characters)"
+    return shortened(str(given or (source if image.path else "an image")))
 
 
 def locate_by(face: Choice) -> Locate:

@@ -28,6 +28,7 @@ ImageSource: TypeAlias = (
 Bounds: TypeAlias = tuple[int, int, int, int]  # left, top, right, bottom
 
 _GRID = 64
+_LONGEST_NAME = 240
 
 
 class Pixels:
@@ -191,6 +192,13 @@ def open_image(source: ImageSource | Callable[[], bytes | Array], bgr: bool = Fa
             f"not {type(source).__name__}"
         )
     return Pixels(displayable(checks.real_array(source, "image")), bgr)
+
+
+def shortened(name: str) -> str:
+    """A very long path may be a whole picture as text, which no message should hold."""
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[:20]}...{name[-60:]} ({len(name):,} characters)"
 
 
 def _in_data_url(url: str) -> bytes:

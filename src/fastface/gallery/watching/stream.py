@@ -1,0 +1,72 @@
+"""The loop over a video's frames."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+
+from fastface.errors import FileError, InputTypeError
+from fastface.faces.tracking import Tracker
+from fastface.faces.video import Video, VideoSource
+from fastface.gallery.gallery import Gallery
+from fastface.gallery.watching.events import Event
+from fastface.gallery.watching.recording import Recording
+from fastface.gallery.watching.watcher import Watcher
+
+
+def watch(
+    gallery: Gallery,
+    video: VideoSource = 0,
+    *,
+    name: str | None = None,
+    smallest: float | None = None,
+    output: str | os.PathLike[str] | None = None,
+    bgr: bool = False,
+    live: bool | None = None,
+) -> Generator[Event, None, None]:
+    """Follow everyone in view, and yield an event when one is recognised, is unknown or leaves.
+
+    The gallery's rates hold for a whole visit, however long. A printed photograph passes.
+
+    Args:
+        gallery: an open, calibrated gallery.
+        video: a camera's number, a file, a stream's URL, or an iterable of frames.
+        name: check only whether each person is this one.
+        smallest: as for `Tracker`.
+        output: a new video file, to write with boxes and names.
+        bgr: an iterable's frames have OpenCV's channel order.
+        live: drop the frames that come while one is worked on; by default, a camera's or stream's.
+    """
+    if not isinstance(gallery, Gallery):
+        raise InputTypeError(f"gallery must be an open Gallery, not {type(gallery).__name__}")
+    watcher, source = Watcher(gallery, name), Video(video, bgr, live)
+    recording = None if output is None else Recording(output, source)
+    return _events(watcher, Tracker(smallest, bgr=source.bgr), source, recording)
+
+
+def _events(
+    watcher: Watcher, tracker: Tracker, source: Video, recording: Recording | None
+) -> Generator[Event, None, None]:
+    frame, lost = None, None
+    with ExitStack() as stack:
+        if recording:
+            stack.callback(recording.close)
+        frames = stack.enter_context(closing(source.frames()))
+        while True:
+            try:
+                frame = next(frames)
+            except StopIteration:
+                break
+            except FileError as error:  # those in view leave first
+                lost = error
+                break
+            faces = tracker.update(frame.pixels)
+            events = watcher.update(faces, frame)
+            if recording:
+                recording.write(frame, map(watcher.visit_of, faces))
+            yield from events
+    if frame:
+        yield from watcher.finish(frame)
+    if lost:
+        raise lost
