@@ -30,7 +30,7 @@ class Recording:
             raise InputError(f"cannot write {path}: its name must end in {', '.join(_CODECS)}")
         if not self._path.absolute().parent.is_dir():
             raise MissingFileError(f"cannot write {path}: its folder does not exist")
-        if os.path.lexists(self._path):  # it may be someone's only recording
+        if self._path.exists() and self._path.stat().st_size:  # it may be the only recording
             raise ExistingFileError(f"{path} exists; remove it, or choose another name")
 
     def write(self, frame: Frame, visits: Iterable[Visit]) -> None:
