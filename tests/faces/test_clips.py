@@ -19,7 +19,9 @@ def test_a_clip_gives_labelled_faces_from_all_through_it(stage):
 
 
 def test_poor_frames_are_passed_over_unless_the_choice_is_even(stage):
-    frames = [stage.frame(stage.actor(0, t, gain=min(0.1 + t / 1e3 + (t > 29), 1))) for t in range(40)]
+    frames = [
+        stage.frame(stage.actor(0, t, gain=min(0.1 + t / 1e3 + (t > 29), 1))) for t in range(40)
+    ]
     assert not ff.assess(ff.Face.detect(frames[9], bgr=True))
     assert min(times(faces_in_video(frames, 3, bgr=True))) >= 30 / 25
     assert times(faces_in_video(frames, 4, choose="spread", bgr=True)) == pytest.approx(

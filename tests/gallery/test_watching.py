@@ -148,8 +148,9 @@ def test_someone_who_is_removed_loses_their_name(gallery, scene):
 def test_what_cannot_be_decided_is_refused_before_any_frame(gallery, tmp_path):
     with pytest.raises(ff.UnknownPersonError, match="zed"):
         ff.watch(gallery, [], name="zed")
+    (tmp_path / "old.mp4").write_text("a recording")
     with pytest.raises(FileExistsError):
-        ff.watch(gallery, [], output=(tmp_path / "old.mp4", (tmp_path / "old.mp4").write_text("x"))[0])
+        ff.watch(gallery, [], output=tmp_path / "old.mp4")
     with pytest.raises(ff.InputError, match=r"\.mp4"):
         ff.watch(gallery, [], output=tmp_path / "desk.db")
     with ff.Gallery.create(tmp_path / "new.db") as new, pytest.raises(ff.NotCalibratedError):
@@ -177,7 +178,7 @@ def test_the_command_prints_events_and_writes_the_video(desk, scene, tmp_path, c
     capture = cv2.VideoCapture(str(tmp_path / "out.mp4"))
     frames = [capture.read()[1] for _ in range(31)]
     assert frames[30] is None
-    green = [(frame[:, :, 1].astype(int) - frame.max(2, where=[True, False, True], initial=0) > 80).sum() for frame in frames[:30]]
+    green = [cv2.inRange(f, (0, 170, 0), (130, 255, 110)).astype(bool).sum() for f in frames[:30]]
     assert min(green[10:15]) > 500 > max(green[15:])
 
 

@@ -24,6 +24,7 @@ _COMMANDS = {
     "calibrate": "galleries",
     "verify": "decisions",
     "identify": "decisions",
+    "watch": "watch",
     "search": "decisions",
     "list": "galleries",
     "remove": "galleries",

@@ -237,7 +237,9 @@ class Face:
     def described(self, **about: Unpack[About]) -> Face:
         """The same face in the same pixels, with these labels in place of its own."""
         about.setdefault("name", self.name)
-        place = self._detection() or _Search("cropped" if self._cropped else "given", self.landmarks)
+        place = self._detection() or _Search(
+            "cropped" if self._cropped else "given", self.landmarks
+        )
         return type(self)(self._image, place, **about)
 
     def region(self) -> Region:

@@ -16,9 +16,9 @@ from fastface.errors import (
 from fastface.faces import Face
 from fastface.faces.tracking import MEMORY
 from fastface.faces.video import Frame
-from fastface.gallery import poor_faces
 from fastface.gallery.features import features_of
 from fastface.gallery.gallery import Gallery
+from fastface.gallery.poor_faces import quality_at
 from fastface.gallery.watching.events import Event
 from fastface.gallery.watching.visits import ATTEMPTS, FRAMES, UNKNOWN_AFTER, Visit
 
@@ -100,13 +100,12 @@ class Watcher:
 
     def _collect(self, visit: Visit, face: Face, frame: Frame) -> Iterator[Event]:
         now = frame.time
-        problems, advice = poor_faces.faults_of(face, self._gallery.calibration)
-        if problems:
+        if not (quality := quality_at(face, self._gallery.calibration)):
             visit.poor_since = now if visit.poor_since is None else visit.poor_since
             due = now >= max(visit.poor_since + _POOR_FOR, visit.advised_at + _BETWEEN_ADVICE)
-            if due and advice != visit.advice:
-                visit.advice, visit.advised_at = advice, now
-                yield visit.event("poor", frame, problems)
+            if due and quality.advice != visit.advice:
+                visit.advice, visit.advised_at = quality.advice, now
+                yield visit.event("poor", frame, quality.problems)
             return
         features_of(face, self._gallery.matcher)  # now, which spreads an attempt's work
         visit.poor_since, visit.next_look = None, now + _BETWEEN_LOOKS
