@@ -1,4 +1,4 @@
-"""Sets of faces: manifests, folders, the papers' databases, rendered heads, and splits."""
+"""Sets of faces: manifests, folders, public databases, rendered heads, and splits."""
 
 from fastface.datasets.loading import load_faces
 

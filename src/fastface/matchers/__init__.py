@@ -1,4 +1,4 @@
-"""The matcher interface, model files, and one module for each method."""
+"""The matcher interface, model files, and a folder for each paper or model."""
 
 from fastface.matchers.free_parts_paper.free_parts import FreeParts
 from fastface.matchers.free_parts_paper.light_fields import LightFields

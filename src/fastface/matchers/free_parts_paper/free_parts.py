@@ -1,4 +1,4 @@
-"""The free-parts GMM of Lucey's paper, with its model synthesis across pose."""
+"""The free-parts GMM of Lucey and Sanderson, with its model synthesis across pose."""
 
 from __future__ import annotations
 

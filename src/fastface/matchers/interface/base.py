@@ -38,7 +38,7 @@ from fastface.matchers.interface.batches import (
 from fastface.matchers.interface.sampling import some_people
 from fastface.matchers.storage import model_files
 from fastface.matchers.storage.encoding import identify, make_read_only
-from fastface.matchers.storage.model import Model, learnt_values
+from fastface.matchers.storage.model import Model, learnt_values, rebuilt
 
 MOST_SITE_FACES = 2500
 
@@ -135,7 +135,7 @@ class Matcher(Model):
             return self
         if not faces:
             raise NotEnoughDataError("training needs at least 1 face, but there are none")
-        fresh = type(self)(**_detached(self.settings))
+        fresh = rebuilt(self)
         before = dict(vars(fresh))
         fresh.train(faces)
         for name, value in vars(fresh).items():
@@ -262,7 +262,7 @@ class Matcher(Model):
 
     def with_learnt(self, **values: Any) -> Self:
         """Another model, with its own id: this one's settings, and these values over its own."""
-        other = type(self)(**_detached(self.settings))
+        other = rebuilt(self)
         vars(other).update(learnt_values(self), **values)
         make_read_only(values)
         return other
@@ -319,12 +319,3 @@ def load_matcher(path: str | os.PathLike[str]) -> Matcher:
     if not isinstance(matcher, Matcher) or not matcher.is_fitted:
         raise FormatError(f"{os.fspath(path)} holds no trained matcher")
     return matcher
-
-
-def _detached(value: Any) -> Any:
-    """Settings that stay as they are when the caller refits a member or changes a list."""
-    if type(value) is dict:
-        return {key: _detached(item) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(_detached, value))
-    return copy.copy(value) if isinstance(value, Matcher) else value

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from fastface.errors import InputError
 from fastface.matchers.storage.named_files import hashes_of_files
+
+Kind = TypeVar("Kind", bound="Model")
 
 METHODS: dict[str, type[Any]] = {}
 
@@ -105,3 +108,16 @@ class Model(ABC):
 def learnt_values(model: Model) -> dict[str, Any]:
     """What a model file holds of a model, besides its settings and its tuning."""
     return {name: value for name, value in vars(model).items() if is_learnt(name)}
+
+
+def rebuilt(model: Kind) -> Kind:
+    """A new, unfitted model with these settings, which refitting a member will not reach."""
+    return type(model)(**_detached(model.settings))
+
+
+def _detached(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _detached(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_detached, value))
+    return copy.copy(value) if isinstance(value, Model) else value
