@@ -16,7 +16,7 @@ def test_a_stranger_is_not_added_to_a_name_unless_forced(desk, tagged):
 
 
 def test_a_stranger_among_a_new_persons_faces_is_the_one_refused(desk, tagged):
-    faces = [tagged(4, "dee", 1), tagged(99, "dee"), tagged(4, "dee", 2)]
+    faces = [tagged(4, "dee", 1), tagged(98, "dee"), tagged(4, "dee", 2)]
     with pytest.raises(MixUpError) as refused:
         desk.enroll("dee", faces)
     assert [failure.face for failure in refused.value.failures] == [faces[1]]

@@ -1,7 +1,9 @@
 """Files that a release wrote from rendered heads open whole, and give the scores that they gave."""
 
 import json
+import os
 import shutil
+import sqlite3
 from pathlib import Path
 
 import numpy as np
@@ -48,5 +50,46 @@ def test_a_gallery_keeps_its_people_and_thresholds(folder, tmp_path):
         decisions = [gallery.verify("Zoë", face) for face in faces]
         assert_allclose([each.score for each in decisions], scores["gallery"], atol=3e-3)
         assert (decisions[0].threshold, decisions[0].calibrated) == (scores["threshold"], True)
-        gallery.enroll("new", faces[3])
+        gallery.enroll("new", faces[3], force=True)
         assert gallery.search(faces[3])[0].name == "new"
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_gallery_is_upgraded_by_its_first_change_and_not_by_reading(folder, tmp_path):
+    faces, _, _ = stored(folder)
+    path = Path(shutil.copy(folder / "gallery.db", tmp_path))
+    with ff.Gallery.open(path) as gallery, ff.Gallery.open(path) as other:
+        before = other.search(faces[0]), other.calibration
+        with pytest.raises(KeyError):
+            gallery.remove("no one")
+        gallery.backup(tmp_path / "copy.db")
+        assert path.read_bytes() == (folder / "gallery.db").read_bytes()
+        gallery.rename("ben", "ben")
+        assert int.from_bytes(path.read_bytes()[60:64]) == GALLERY_VERSION
+        assert gallery._store.records.state().digest == other._store._index._digest
+        assert (other.search(faces[0]), other.calibration) == before
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_a_read_only_gallery_answers_and_refuses_changes(folder, tmp_path, monkeypatch):
+    faces, _, scores = stored(folder)
+    path = Path(shutil.copy(folder / "gallery.db", tmp_path))
+    path.chmod(0o400)
+    if os.access(path, os.W_OK):  # the superuser may write all the same, so ask not to
+        connect, opened = sqlite3.connect, Path.open
+
+        def reading(path, mode="r", *arguments, **options):
+            if "+" in mode:
+                raise PermissionError
+            return opened(path, mode, *arguments, **options)
+
+        monkeypatch.setattr(Path, "open", reading)
+        monkeypatch.setattr(
+            sqlite3, "connect", lambda uri, *a, **k: connect(uri.replace("=rw", "=ro"), *a, **k)
+        )
+    with ff.Gallery.open(path) as gallery:
+        with pytest.raises(ff.FileError, match=r"read-?only"):
+            gallery.remove("ben")
+        assert gallery.search(faces[0])[0] == ff.Candidate(
+            "Zoë", pytest.approx(scores["gallery"][0], abs=3e-3)
+        )

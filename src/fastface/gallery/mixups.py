@@ -42,10 +42,10 @@ class MixUps:
     """
 
     def __init__(self, store: Store, settings: Settings, n_newcomers: int) -> None:
-        self._store, self._matcher = store, settings.matcher
-        calibration = settings.calibration
+        _, matcher, calibration = settings
         self._calibration = calibration if calibration and calibration.calibrated else None
-        self._guide = self._matcher.score_guide
+        self._store, self._guide = store, matcher.score_guide
+        self._matcher = matcher if self._calibration else matcher.with_site(None)
         self._n_newcomers = n_newcomers
         self._neighbours: Neighbours | None = None
         self._seen: list[tuple[str, Array]] = []
@@ -100,9 +100,9 @@ class MixUps:
         return refused
 
     def _different_below(self) -> float | None:
-        if self._calibration and self._calibration.mismatch_threshold is not None:
-            return self._calibration.mismatch_threshold
-        return self._guide and self._guide[0]
+        if self._calibration:
+            return self._calibration.different_below()
+        return self._guide[0] if self._guide else None
 
     def _same_above(self, face: Face) -> float:
         """It rises with the number of people, among whom some stranger is more and more alike."""

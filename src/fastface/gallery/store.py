@@ -117,7 +117,7 @@ class Store:
             scores = index.by_person(settings.matcher.checked_compare(index.vectors, features))
             rows = choose(scores)
             rows = rows[scores[rows, 0] > -np.inf]
-            names = self.names_in(rows.tolist())
+            names = self._names_in(index, rows.tolist())
             return None if names is None else Found(names, scores[rows], index.n_people)
 
         with self.index() as (index, current):
@@ -144,13 +144,6 @@ class Store:
                     read = self._read
             yield self._index, read.settings
 
-    def names_in(self, rows: list[int]) -> list[str] | None:
-        """Within `index`: the names in some of its rows, or None if one has changed since."""
-        if (names := self._index.known_names(rows)) is not None:
-            return names
-        with self.database.transaction():
-            return self._index.read_names(rows, self.records)
-
     @contextmanager
     def changing(self, matcher: Matcher | None = None) -> Iterator[Records]:
         """One change to the file, which must still hold the model that the change was made with."""
@@ -169,6 +162,13 @@ class Store:
         with self.changing(matcher):
             self.database.query("UPDATE state SET settings_mark = random()")
             self.database.query("UPDATE settings SET content = ?", content)
+
+    def _names_in(self, index: Index, rows: list[int]) -> list[str] | None:
+        """The names in some of its rows, or None if one has changed since it was read."""
+        if (names := index.known_names(rows)) is not None:
+            return names
+        with self.database.transaction():
+            return index.read_names(rows, self.records)
 
     def _refresh_index(self) -> None:
         self._indexed = None

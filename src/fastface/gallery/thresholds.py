@@ -100,6 +100,14 @@ class Calibration:
         """The threshold that strangers pass so many times more rarely than that of `verify`."""
         return self.threshold + self.tail_scale * math.log(max(rarer, 1))
 
+    def different_below(self) -> float | None:
+        """`mismatch_threshold` or, if none was stored, what the tail says of a good matcher."""
+        if self.mismatch_threshold is not None or self.false_accept_rate is None:
+            return self.mismatch_threshold
+        if (self.false_reject_rate or 0) > 0.1:
+            return None
+        return self.threshold - self.tail_scale * math.log(max(0.1 / self.false_accept_rate, 1))
+
     def __str__(self) -> str:
         if self.false_accept_rate is None or self.identify_rate is None:
             return f"uncalibrated: the threshold {self.threshold:g} was set by hand"

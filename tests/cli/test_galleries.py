@@ -1,0 +1,94 @@
+import json
+
+import pytest
+from PIL import Image, ImageFilter
+
+import fastface as ff
+
+
+@pytest.fixture
+def photo(site, tmp_path, monkeypatch):
+    """Write the crop of a person's shot in the working folder, and return its name."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(person, shot, blur=0, folder="."):
+        crop = Image.fromarray(site.where(shot=shot)[person].image[45:135, 43:117])
+        (tmp_path / folder).mkdir(parents=True, exist_ok=True)
+        crop.filter(ImageFilter.GaussianBlur(blur)).save(
+            name := f"{folder}/{person}-{shot}-{blur}.png"
+        )
+        return name
+
+    return write
+
+
+@pytest.fixture
+def desk(cli, photo):
+    for person in range(6):
+        assert cli("enroll", "g.db", f"p{person}", photo(person, 1), "--cropped")[0] == 0
+        for shot in (2, 3):
+            photo(person, shot, folder=f"site/p{person}")
+    assert cli("calibrate", "g.db", "site", "--cropped", "--false-accept-rate", "10%")[0] == 0
+    return "g.db"
+
+
+def test_a_first_enrolment_that_fails_leaves_no_file(cli, photo, tmp_path):
+    blurred = photo(0, 1, blur=4, folder="staff/anna")
+    for arguments in (["--from", "staff"], ["anna", blurred]):
+        status, out, errors = cli("enroll", "g.db", *arguments, "--cropped")
+        assert (status, "hold still" in out + errors) == (2, True)
+        assert [path.name for path in tmp_path.iterdir()] == ["staff"]
+    assert "absent/g.db" in cli("enroll", "absent/g.db", "anna", blurred, "--cropped")[2]
+    assert cli("enroll", "g.db", "anna", blurred, "--cropped", "--force")[0] == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["g.db", "staff"]
+
+
+def test_two_first_enrolments_at_once_both_count(cli, photo, site, monkeypatch):
+    enroll = ff.Gallery.enroll
+
+    def overtaken(*arguments, **options):
+        monkeypatch.setattr(ff.Gallery, "enroll", enroll)
+        with ff.Gallery.create("g.db") as other:
+            other.enroll("ben", site[-1])
+        enroll(*arguments, **options)
+
+    monkeypatch.setattr(ff.Gallery, "enroll", overtaken)
+    assert cli("enroll", "g.db", "anna", photo(0, 1), "--cropped")[0] == 0
+    assert json.loads(cli("list", "g.db", "--json")[1])["names"] == ["anna", "ben"]
+
+
+def test_back_up_rename_and_restore(cli, desk):
+    def names():
+        return json.loads(cli("list", desk, "--json")[1])["names"][:2]
+
+    assert cli("backup", desk, "copy.db") == (0, "copied g.db to copy.db\n", "")
+    assert cli("rename", desk, "p0", "anna") == (0, "renamed p0 to anna\n", "")
+    assert "already enrolled" in cli("rename", desk, "p1", "anna")[2]
+    assert "--replace" in cli("backup", "copy.db", desk)[2]
+    assert names() == ["anna", "p1"]
+    assert cli("backup", "copy.db", desk, "--replace")[0] == 0
+    assert names() == ["p0", "p1"]
+
+
+def test_several_images_are_one_attempt(cli, desk, photo):
+    own, other = [photo(0, 4), photo(0, 3)], [photo(9, 1), photo(9, 2)]
+    assert cli("verify", desk, "p0", *own, other[0], "--cropped")[0] == 0
+    assert cli("verify", desk, "p0", own[0], *other, "--cropped")[0] == 1
+    assert cli("identify", desk, other[0], *own, "--cropped")[1].startswith("identified p0")
+    assert cli("verify", desk, "p0", *own, "absent.png", "--cropped")[0] == 2
+
+
+def test_a_poor_picture_is_a_reject_that_says_what_to_fix(cli, desk, photo):
+    blurred = photo(0, 1, blur=4)
+    status, out, _ = cli("verify", desk, "p0", blurred, "--cropped")
+    assert (status, "hold still" in out) == (1, True)
+    answer = json.loads(cli("identify", desk, blurred, "--cropped", "--json")[1])
+    assert (answer["name"], "blurred" in answer["problems"]) == (None, True)
+
+
+def test_mix_ups_and_clashing_names_are_explained(cli, desk, photo):
+    assert "looks like 'p0'" in cli("enroll", desk, "new", photo(0, 4), "--cropped")[2]
+    assert cli("enroll", desk, "new", photo(0, 4), "--cropped", "--force")[0] == 0
+    cli("rename", desk, "p1", "P1")
+    errors = cli("calibrate", desk, "site", "--cropped", "--false-accept-rate", "10%")[2]
+    assert "'p1' and the enrolled name 'P1'" in errors
