@@ -111,7 +111,8 @@ def test_from_photographs_to_decisions(cli, people, tmp_path):
     one_line(cli("verify", gallery, "head200", staff / "broken.jpg"), "not an image")
 
     one_line(cli("enroll", gallery, "head201", stranger, "--cropped"), "--replace")
-    assert cli("enroll", gallery, "head201", stranger, "--cropped", "--add")[0] == 0
+    one_line(cli("enroll", gallery, "head201", stranger, "--cropped", "--add"), "does not look")
+    assert cli("enroll", gallery, "head201", stranger, "--cropped", "--add", "--force")[0] == 0
     assert cli("remove", gallery, "head200")[0] == 0
     assert json.loads(cli("list", gallery, "--json")[1])["faces"] == {"head201": 2}
     one_line(cli("verify", gallery, "head200", own, "--cropped"), "not enrolled")

@@ -66,8 +66,8 @@ def test_a_gallery_is_upgraded_by_its_first_change_and_not_by_reading(folder, tm
         assert path.read_bytes() == (folder / "gallery.db").read_bytes()
         gallery.rename("ben", "ben")
         assert int.from_bytes(path.read_bytes()[60:64]) == GALLERY_VERSION
-        assert gallery._store.records.state().digest == other._store._index._digest
         assert (other.search(faces[0]), other.calibration) == before
+        assert gallery._store.records.state().digest == other._store._index._digest
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
@@ -85,7 +85,7 @@ def test_a_read_only_gallery_answers_and_refuses_changes(folder, tmp_path, monke
 
         monkeypatch.setattr(Path, "open", reading)
         monkeypatch.setattr(
-            sqlite3, "connect", lambda uri, *a, **k: connect(uri.replace("=rw", "=ro"), *a, **k)
+            sqlite3, "connect", lambda at, *a, **k: connect(at.replace("=rw", "=ro"), *a, **k)
         )
     with ff.Gallery.open(path) as gallery:
         with pytest.raises(ff.FileError, match=r"read-?only"):

@@ -8,44 +8,43 @@ from pathlib import Path
 import click
 
 import fastface as ff
-from fastface.cli import options
+from fastface.cli import media, options
 from fastface.cli.printing import show
-from fastface.faces.face import Choice, locate_by
+from fastface.faces.face import Choice
 
 _common = options.together(options.locating, options.plugins, options.json_output)
-_attempt = click.argument("images", metavar="IMAGE...", nargs=-1, required=True, type=options.PATH)
 
 
 @click.command("verify")
 @options.gallery
 @click.argument("name")
-@_attempt
+@media.attempt
 @_common
 def verify_command(
-    path: Path, name: str, images: tuple[Path, ...], cropped: bool, face: Choice, as_json: bool
+    path: Path, name: str, files: tuple[Path, ...], cropped: bool, face: Choice, as_json: bool
 ) -> int:
     """Is this that person? The exit status is 0 for yes and 1 for no.
 
     Several images, or a video, are one attempt, of which most frames must pass.
     """
     with ff.Gallery.open(path) as gallery:
-        decision = gallery.verify(name, _frames(images, cropped, face))
+        decision = gallery.verify(name, media.of_attempt(files, cropped, face))
     return _announce(f"{'accepted' if decision else 'rejected'} as {name}", decision, as_json)
 
 
 @click.command("identify")
 @options.gallery
-@_attempt
+@media.attempt
 @_common
 def identify_command(
-    path: Path, images: tuple[Path, ...], cropped: bool, face: Choice, as_json: bool
+    path: Path, files: tuple[Path, ...], cropped: bool, face: Choice, as_json: bool
 ) -> int:
     """Who is this? The exit status is 0 for a match and 1 for none.
 
     Several images, or a video, are one attempt, of which most frames must pass.
     """
     with ff.Gallery.open(path) as gallery:
-        decision = gallery.identify(_frames(images, cropped, face))
+        decision = gallery.identify(media.of_attempt(files, cropped, face))
     return _announce(f"identified {decision.name}" if decision else "no match", decision, as_json)
 
 
@@ -62,19 +61,6 @@ def search_command(
         found = gallery.search(options.open_face(image, cropped, face), k)
     lines = [f"{candidate.score:.4f}\t{candidate.name}" for candidate in found]
     show("\n".join(lines), [asdict(candidate) for candidate in found], as_json)
-
-
-def _frames(paths: tuple[Path, ...], cropped: bool, face: Choice) -> list[ff.Face]:
-    """Among several images, one without a face of its own is a frame that fails, not an error."""
-    frames = []
-    for path in paths:
-        try:
-            frames.append(options.open_face(path, cropped, face))
-        except (ff.NoFaceError, ff.ManyFacesError):
-            if len(paths) == 1:
-                raise
-            frames.append(ff.Face.lazy(path, None, locate_by(face)))
-    return frames
 
 
 def _announce(verdict: str, decision: ff.Decision, as_json: bool) -> int:

@@ -13,7 +13,7 @@ import click
 import fastface as ff
 from fastface._files import temporary_beside
 from fastface._words import counted
-from fastface.cli import options
+from fastface.cli import media, options
 from fastface.cli.printing import left_out, left_out_data, progress_bars, show
 from fastface.errors import ExistingFileError, file_errors
 from fastface.faces.face import Choice
@@ -31,12 +31,12 @@ def _rate(text: str) -> float:
 @click.command("enroll")
 @options.gallery
 @click.argument("name", required=False)
-@click.argument("images", metavar="[IMAGE]...", nargs=-1, type=options.PATH)
+@click.argument("files", metavar="[IMAGE|VIDEO]...", nargs=-1, type=options.PATH)
 @click.option("--from", "source", type=options.PATH, help="Enrol a manifest or a folder of people.")
 @click.option("--add", is_flag=True, help="Keep an enrolled person's earlier faces too.")
 @click.option("--replace", is_flag=True, help="Forget an enrolled person's earlier faces.")
 @click.option("--force", is_flag=True, help="Enrol poor faces and likely mix-ups too.")
-@click.option("--model", metavar="MODEL", help=f"That of a new gallery: {options.MODELS}")
+@click.option("--model", metavar="MODEL", help=f"For a new gallery: {options.MODELS}.")
 @options.face_set
 @options.nested
 @options.plugins
@@ -44,7 +44,7 @@ def _rate(text: str) -> float:
 def enroll_command(
     path: Path,
     name: str | None,
-    images: tuple[Path, ...],
+    files: tuple[Path, ...],
     source: Path | None,
     model: str | None,
     cropped: bool,
@@ -62,11 +62,11 @@ def enroll_command(
         faces = options.open_faces(
             source, cropped, face, no_detect, where, name_by_file=True, nested=nested
         )
-    elif name is not None and images and not (source or where or no_detect):
+    elif name is not None and files and not (source or where or no_detect):
         name = checked_name(name)
-        faces = ff.FaceSet(options.open_face(image, cropped, face) for image in images)
+        faces = ff.FaceSet(media.to_enroll(files, cropped, face))
     else:
-        raise click.UsageError("give a NAME and one or more images, or else --from FACES")
+        raise click.UsageError("give a NAME and one or more images or videos, or else --from FACES")
 
     def enroll(gallery: ff.Gallery) -> ff.Enrolment:
         if name is not None:
