@@ -1,12 +1,14 @@
 from functools import partial
 from unicodedata import normalize
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 import fastface as ff
 from fastface.datasets.splits import folds, shuffled
+from fastface.datasets.synthetic import render_head
 
 CLEAN = """path,subject,pose,light,left_eye_x,left_eye_y,right_eye_x,right_eye_y
 a/1.png,001,-22.5,left,10.5,12,20,12
@@ -157,3 +159,37 @@ def test_a_manifest_finds_accents_however_the_disk_spells_them(tmp_path, listed)
     write_images(home, name)
     faces = load(home, f"path,subject\n{listed(name)},{listed('Zoë')}", cropped=True)
     assert (faces[0].image.shape, faces.subjects) == ((30, 30), [normalize("NFC", "Zoë")])
+
+
+def write_video(path, *people):
+    """Twelve frames of these people side by side, drifting to the right."""
+    path.parent.mkdir(exist_ok=True)
+    picture = np.hstack([render_head(person, size=240)[0] for person in people])
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 25, picture.shape[::-1])
+    for step in range(12):
+        writer.write(cv2.cvtColor(np.roll(picture, step, 1), cv2.COLOR_GRAY2BGR))
+    writer.release()
+
+
+def test_a_video_gives_five_faces_and_a_bad_one_is_an_unusable_face(tmp_path, detector):
+    write_video(tmp_path / "anna/clip.mp4", 0)
+    write_video(tmp_path / "ben/clip.mp4", 1, 2)
+    write_video(tmp_path / "cy/live.mov", 3)
+    write_images(tmp_path, "cy/live.png")
+    (tmp_path / "dev").mkdir()
+    (tmp_path / "dev/clip.mp4").write_text("damaged")
+    faces = ff.load_faces(tmp_path)
+    people = faces.by_subject()
+    assert [len(own) for own in people.values()] == [5, 1, 1, 1]
+    assert len({face.fingerprint for face in people["anna"]}) == 5
+    assert faces.skipped == (tmp_path / "cy/live.mov",)
+    for name, kind in (("ben", ff.ManyFacesError), ("dev", ff.ImageError)):
+        with pytest.raises(kind, match=rf"{name}.clip\.mp4"):
+            people[name][0].region()
+
+
+def test_videos_may_be_loose_or_in_a_manifest(tmp_path, detector):
+    write_video(tmp_path / "anna.mp4", 0)
+    assert ff.load_faces(tmp_path).subjects == ["anna"]
+    faces = load(tmp_path, "path,subject,day\nanna.mp4,a,1\ngone.mp4,b,2")
+    assert [(face.subject, face.labels["day"]) for face in faces] == [("a", "1")] * 5 + [("b", "2")]

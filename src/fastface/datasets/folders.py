@@ -1,4 +1,4 @@
-"""Folders of photographs, with a sub-folder or a file for each person."""
+"""Folders of photographs or short videos, with a sub-folder or a file for each person."""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fastface.datasets.tables import Subjects
-from fastface.errors import InputError, file_errors
+from fastface.datasets.unreadable import unusable_face
+from fastface.datasets.videos import faces_of_video
+from fastface.errors import ImageError, InputError, UnusableFaceError, file_errors
 from fastface.faces.decoding import looks_like_image
 from fastface.faces.face import Face, Locate
 from fastface.faces.face_set import FaceSet
+from fastface.faces.video import looks_like_video
 
 # A file with one of these endings is meant as a photograph, so if it is damaged that is reported.
 _IMAGE_SUFFIX = re.compile(r"\.(avif|bmp|gif|hei[cf]|jpe|jpe?g|p[gnp]m|png|tiff?|webp)", re.I)
@@ -22,25 +25,56 @@ _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 def read_folder(
     folder: Path, locate: Locate, name_by_file: bool = False, nested: bool = False
 ) -> FaceSet:
-    """Each sub-folder's images as one person's. With `name_by_file`, so is each loose image."""
-    found, skipped = [], []
-    for path in walk(folder):
-        parts = path.relative_to(folder).parts
-        hidden = any(part.startswith(".") or part in _SYSTEM_FOLDERS for part in parts)
-        if hidden or (len(parts) == 1 and not name_by_file) or not _is_image(path):
-            skipped.append(path)
-        else:
-            found.append(path)
+    """Each sub-folder's images and videos as one person's, and with `name_by_file` each loose one.
+
+    Loose videos also name their people if there is nothing else.
+    """
+    files = list(walk(folder))
+    usable = _media(folder, files, with_videos=locate in ("detect", "largest"))
+    found = [path for path in usable if name_by_file or path.parent != folder]
+    found = found or [path for path in usable if looks_like_video(path)]
     if not found:
         raise InputError(f"{folder} has no sub-folders with images. {_layout(folder)}")
     if not nested:
         _require_one_level(folder, found)
-    faces, subjects = [], Subjects()
+    subjects, owners = Subjects(), {}
     for path in found:
         parts = path.relative_to(folder).parts
         name = unicodedata.normalize("NFC", parts[0] if len(parts) > 1 else path.stem)
-        faces.append(Face.lazy(path, None, locate, subject=subjects.checked(name, folder)))
-    return FaceSet(faces, skipped)
+        owners[path] = subjects.checked(name, folder)
+    photographed = {owners[path] for path in found if not looks_like_video(path)}
+    faces, used = [], set(found)
+    for path, subject in owners.items():
+        if not looks_like_video(path):
+            faces.append(Face.lazy(path, None, locate, subject=subject))
+            continue
+        try:
+            faces += faces_of_video(path, locate, subject=subject)
+        except UnusableFaceError as error:
+            if isinstance(error, ImageError) and subject in photographed:
+                used.remove(path)  # no short video at all, so a stray among the photographs
+            else:
+                faces.append(unusable_face(path, error, subject=subject))
+    return FaceSet(faces, [path for path in files if path not in used])
+
+
+def _media(folder: Path, files: list[Path], with_videos: bool) -> list[Path]:
+    """The images and videos that are not hidden. A phone's live photograph counts once."""
+    visible = [
+        path
+        for path in files
+        if not any(
+            p.startswith(".") or p in _SYSTEM_FOLDERS for p in path.relative_to(folder).parts
+        )
+    ]
+    images = {path for path in visible if not looks_like_video(path) and _is_image(path)}
+    stills = {path.with_suffix("") for path in images}
+
+    def is_video(path: Path) -> bool:
+        live = path.suffix.lower() == ".mov" and path.with_suffix("") in stills
+        return with_videos and looks_like_video(path) and path.is_file() and not live
+
+    return [path for path in visible if path in images or is_video(path)]
 
 
 def _require_one_level(folder: Path, images: list[Path]) -> None:

@@ -29,13 +29,14 @@ def load_faces(
     """The faces of a manifest, or of a folder with a sub-folder for each person.
 
     A folder that holds a `faces.csv` is read through it. No image is decoded until it is used.
+    A short video of one person is read at once, and gives five good and varied faces.
 
     Args:
         path: the manifest or the folder.
         cropped: every image is already cut to the face.
         detect: find the faces that have no landmarks. If False, they count as unusable.
         face: "largest" to choose among several faces in an image.
-        name_by_file: an image outside any sub-folder shows the person whose name it has.
+        name_by_file: a file outside any sub-folder shows the person whose name it has.
         nested: each sub-folder is one person, even if it holds folders of its own.
     """
     if not isinstance(path, str | os.PathLike):

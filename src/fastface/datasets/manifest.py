@@ -8,9 +8,12 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from fastface.datasets.tables import Row, Subjects, read_table
-from fastface.errors import FormatError
-from fastface.faces.face import Face, Locate
+from fastface.datasets.unreadable import unusable_face
+from fastface.datasets.videos import faces_of_video
+from fastface.errors import FormatError, UnusableFaceError
+from fastface.faces.face import About, Face, Locate
 from fastface.faces.face_set import FaceSet
+from fastface.faces.video import looks_like_video
 
 POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 LANDMARK_COLUMNS = tuple(f"{point}_{axis}" for point in POINTS for axis in "xy")
@@ -38,17 +41,16 @@ def read_manifest(path: Path, locate: Locate) -> FaceSet:
         if pose is not None and abs(pose) > 180:
             raise row.error(f"pose is {pose:g}, but is the yaw in degrees, from -180 to 180")
         relative = row.text("path").replace("\\", "/")
-        faces.append(
-            Face.lazy(
-                disk.find(folder / relative),
-                None if locate == "cropped" else landmarks_in(row),
-                locate,
-                subject=subject,
-                pose=pose,
-                labels=labels,
-                name=str(path.parent / relative),
-            )
-        )
+        source = disk.find(folder / relative)
+        about = About(subject=subject, pose=pose, labels=labels, name=str(path.parent / relative))
+        if looks_like_video(source):
+            try:
+                faces += faces_of_video(source, locate, **about)
+            except UnusableFaceError as error:
+                faces.append(unusable_face(source, error, **about))
+        else:
+            landmarks = None if locate == "cropped" else landmarks_in(row)
+            faces.append(Face.lazy(source, landmarks, locate, **about))
     if not faces:
         raise FormatError(f"{path} lists no faces")
     return FaceSet(faces)
