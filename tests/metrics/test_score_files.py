@@ -69,6 +69,8 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
         (BY_KEY.replace("x2,x,x", "x2,X,x"), "same person"),
         ("a a my photo 0.5\nb a my photo 0.1", "holds a space"),
         ("a a p 0.5\nb t a p 0.1", "line 2: 5 fields"),
+        (BOB.replace("0.5", '"2,500"'), "line 2: is 2,500 in thousands"),
+        (BOB.replace(",", ";").replace("0.5", "2.500").replace("1.25", "1,25"), "2.500 in thou"),
         ("a b 0.5", "line 1: 3 fields"),
         (BOB.replace("0.5", "0,5"), "line 2: 6 fields"),
         (BOB.replace("0.5", "high"), "line 2: score is 'high'"),

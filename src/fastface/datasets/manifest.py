@@ -7,7 +7,7 @@ import unicodedata
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from fastface.datasets.tables import Row, Subjects, read_table
+from fastface.datasets.tables import Row, Subjects, loosely, read_table
 from fastface.datasets.unreadable import unusable_face
 from fastface.datasets.videos import faces_of_video
 from fastface.errors import FormatError, UnusableFaceError
@@ -33,7 +33,7 @@ def read_manifest(path: Path, locate: Locate) -> FaceSet:
         if "subject" in row.cells:
             subject = subjects.checked(row.text("subject"), row.place)
         labels = {
-            key: spellings.setdefault((key, cell.casefold()), cell)
+            key: spellings.setdefault((key, loosely(cell)), cell)
             for key, cell in row.cells.items()
             if cell and key not in _NOT_LABELS
         }

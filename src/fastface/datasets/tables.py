@@ -19,7 +19,35 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # lines
 _LONGEST_LINE = 1 << 16
 _MISSING = frozenset(["", "-", "na", "n/a", "#n/a", "nan", "null", "none"])
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u2010\u2013", "''--", "\u200b\ufeff")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+class Decimals:
+    """Reads one file's numbers, and refuses 1,234 or 1.234 if the mark may part thousands."""
+
+    def __init__(self, separator: str) -> None:
+        self._separator = separator
+        self._certain: set[str] = set()
+        self._doubtful: dict[str, tuple[str, str]] = {}
+
+    def value(self, cell: str, place: str) -> float:
+        """A number with a decimal point or comma."""
+        for mark in {".", ","}.intersection(cell):
+            if _THOUSANDS.fullmatch(cell):
+                self._doubtful.setdefault(mark, (cell, place))
+            else:
+                self._certain.add(mark)
+        return float(cell.replace(",", "."))
+
+    def require_clear(self) -> None:
+        """Call this after the last row."""
+        for mark, (cell, place) in self._doubtful.items():
+            if mark not in self._certain and (self._certain or mark == self._separator):
+                raise FormatError(
+                    f"{place}: is {cell} in thousands? Write numbers without thousands separators"
+                )
 
 
 @dataclass(frozen=True)
@@ -28,6 +56,7 @@ class Row:
 
     cells: dict[str, str]
     place: str
+    decimals: Decimals
 
     def error(self, cause: str) -> FormatError:
         """An error that names this row."""
@@ -49,7 +78,9 @@ class Row:
         cell = self.cells.get(column, "").replace("−", "-").removesuffix("°")
         if cell.casefold() in _MISSING:
             return None
-        if not _NUMBER.fullmatch(cell) or math.isinf(value := float(cell.replace(",", "."))):
+        if not _NUMBER.fullmatch(cell) or math.isinf(
+            value := self.decimals.value(cell, self.place)
+        ):
             raise self.error(f"{column} is {cell[:40]!r}, which is not a number")
         return value
 
@@ -64,14 +95,14 @@ class Header:
 
 
 class Subjects:
-    """Refuses two spellings that differ only in case, as they may or may not be one person."""
+    """Refuses two spellings that `loosely` finds alike, as they may or may not be one person."""
 
     def __init__(self) -> None:
         self._spellings: dict[str, str] = {}
 
     def checked(self, subject: str, place: object) -> str:
         """The subject, which was found at `place`."""
-        usual = self._spellings.setdefault(subject.casefold(), subject)
+        usual = self._spellings.setdefault(loosely(subject), subject)
         if usual != subject:
             raise FormatError(
                 f"{place}: is {subject!r} the same person as {usual!r}? Spell them alike"
@@ -115,7 +146,7 @@ def read_table(
     header = find_header(path, required)
     if header is None:
         raise FormatError(f"{path} has no header line with the columns {', '.join(required)}")
-    columns = header.columns
+    columns, decimals = header.columns, Decimals(header.separator)
     needed = max(index for index, column in enumerate(columns) if column) + 1
     with open_lines(path) as lines:
         body = islice(lines, header.line, None)
@@ -128,7 +159,7 @@ def read_table(
                 (n, c.strip()) for n, c in zip(columns, raw, strict=False) if n in verbatim
             )
             values.pop("", None)
-            row = Row(values, f"{path}, line {line}")
+            row = Row(values, f"{path}, line {line}", decimals)
             line = header.line + reader.line_num + 1
             if not any(cells) or all(column_name(values[name]) == name for name in required):
                 continue
@@ -137,6 +168,7 @@ def read_table(
             if any("\n" in values[name] for name in required) or _swallows_rows(cells, header):
                 raise row.error("a quotation mark is never closed")
             yield row
+    decimals.require_clear()
 
 
 def _swallows_rows(cells: list[str], header: Header) -> bool:
@@ -156,6 +188,12 @@ def _lines(file: TextIO, path: Path) -> Iterator[str]:
 def cleaned(cell: str) -> str:
     """A cell without the differences that no one can see."""
     return unicodedata.normalize("NFC", cell).strip()
+
+
+def loosely(text: str) -> str:
+    """Text without what differs between typists: case, width, spacing, quotes and a full stop."""
+    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).casefold()
+    return " ".join(text.split()).removesuffix(".")
 
 
 def column_name(cell: str) -> str:

@@ -16,6 +16,7 @@ import numpy as np
 from fastface._core import Array, Float64, checks
 from fastface._files import replacing
 from fastface.datasets.tables import (
+    Decimals,
     Header,
     Row,
     Subjects,
@@ -85,7 +86,7 @@ def _read_csv(path: Path, header: Header) -> Trials:
         names = [name for name in (column, *_STAND_INS.get(column, ())) if name in header.columns]
         return header.columns.index(names[0])
 
-    reader = _Reader(path, len(header.columns), tuple(map(place, COLUMNS)), escaped=True)
+    reader = _Reader(path, len(header.columns), tuple(map(place, COLUMNS)), header.separator)
     with open_lines(path) as lines:
         body = islice(lines, header.line, None)
         rows = csv.reader(body, delimiter=header.separator, skipinitialspace=True)
@@ -102,7 +103,7 @@ def _read_columns(path: Path) -> Trials:
     with open_lines(path) as lines:
         width = 5 if len(next(filter(None, rows(lines)), ())) == 5 else 4
     with open_lines(path) as lines:
-        trials = _Reader(path, width, _PLACES[width], escaped=False).read(rows(lines), 1)
+        trials = _Reader(path, width, _PLACES[width], None).read(rows(lines), 1)
     claimed, real = ({who for _, who in named} for named in (trials.templates, trials.probes))
     if width == 5 and not claimed & real:
         raise FormatError(
@@ -133,9 +134,12 @@ class _Numbering(dict[Named, int]):
 class _Reader:
     """Turns rows of `width` cells into trials. `places` says where each of `COLUMNS` is."""
 
-    def __init__(self, path: Path, width: int, places: tuple[int, ...], escaped: bool) -> None:
+    def __init__(
+        self, path: Path, width: int, places: tuple[int, ...], separator: str | None
+    ) -> None:
         self._path, self._width, self._places = path, width, places
         self._probe, self._template = itemgetter(*places[:2]), itemgetter(places[3], places[2])
+        self._decimals, escaped = Decimals(separator or " "), separator is not None
         self._probes, self._templates = _Numbering(escaped), _Numbering(escaped)
 
     def read(self, rows: Iterable[Iterable[str]], line: int) -> Trials:
@@ -146,6 +150,7 @@ class _Reader:
             except (ValueError, LookupError):
                 parts.append(self._quickly(list(self._tidied(batch, line)), tidied=True))
             line += len(batch)
+        self._decimals.require_clear()
         if not any(len(part[0]) for part in parts):
             raise FormatError(f"{self._path} holds no scores")
         scores, templates, probes = map(np.concatenate, zip(*parts, strict=True))
@@ -186,7 +191,9 @@ class _Reader:
                     "`claimed real probe score` or of `claimed model real probe score`"
                 )
             row = Row(
-                {name: cells[i] for name, i in zip(COLUMNS, self._places, strict=True)}, place
+                {name: cells[i] for name, i in zip(COLUMNS, self._places, strict=True)},
+                place,
+                self._decimals,
             )
             if column_name(row.cells["score"]) != "score":  # a header, repeated by joining files
                 row.require("probe_subject_id", "bio_ref_subject_id")
