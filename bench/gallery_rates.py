@@ -16,6 +16,7 @@ from fastface.cli.options import open_model
 from fastface.datasets.splits import shuffled, split
 
 SPLITS = 20
+SITES = [(20, 0.01), (6, 0.1)]  # people, and the asked rate
 COLUMNS = [
     "strangers' claims accepted",
     "the same, enrolled later",
@@ -63,7 +64,7 @@ if __name__ == "__main__":
     print(f"| model | people | asked | {' | '.join(COLUMNS)} |\n|---|{'--:|' * (len(COLUMNS) + 2)}")
     with tempfile.TemporaryDirectory() as folder:
         for model in sys.argv[2:] or ["pretrained", "london"]:
-            for n_people, rate in ((20, 0.01), (6, 0.1)):
+            for n_people, rate in SITES:
                 arguments = orl, open_model(model), Path(folder, "g.db"), n_people, rate
                 rates = np.mean([one_split(*arguments, seed) for seed in range(SPLITS)], 0)
                 cells = " | ".join(f"{100 * each:.2f}" for each in rates)

@@ -225,4 +225,6 @@ def backup_command(path: Path, copy: Path, replace: bool, as_json: bool) -> None
 
 
 def _about(calibration: ff.Calibration) -> dict[str, Any]:
-    return {"calibrated": calibration.calibrated, **asdict(calibration)}
+    fields = asdict(calibration)
+    del fields["tuned_templates"]
+    return {"calibrated": calibration.calibrated, **fields}

@@ -9,22 +9,41 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastface._core import Array
 from fastface.errors import InputError, NotEnoughDataError
 from fastface.faces import Face
 from fastface.faces.face_set import require_face
 from fastface.gallery import poor_faces
 from fastface.gallery.decisions import Decision
 from fastface.gallery.features import features_of
+from fastface.gallery.store import Person
 from fastface.gallery.thresholds import Calibration
 from fastface.matchers import Matcher
 from fastface.matchers.interface.batches import Failure, attempt, raise_any
 
 MOST_FRAMES = 1000
+
+
+class Claim(NamedTuple):
+    """Someone whom an attempt may show, and each usable frame's score against them."""
+
+    name: str
+    person: Person | None
+    scores: Sequence[float]
+
+
+class _Frame(NamedTuple):
+    """One frame against one person. They sort from the best to the worst."""
+
+    poor: bool
+    shortfall: float
+    place: int
+    name: str
+    score: float
+    threshold: float
 
 
 def frames_of(faces: Face | Iterable[Face]) -> list[Face]:
@@ -56,37 +75,36 @@ class Attempt:
             raise_any(failures)
         self._faces, self.features = [frames[place] for place in found], list(found.values())
 
-    def verify(self, name: str, scores: Sequence[float], attempts: int) -> Decision:
-        """The verdict on one person, given each usable frame's score."""
-        return self._decide([name], [scores], lambda each: each.verify_threshold(attempts))
+    def verify(self, claimed: Claim, attempts: int) -> Decision:
+        """The verdict on one person."""
+        return self._decide([claimed], lambda rule: rule.verify_threshold(attempts))
 
-    def identify(self, names: list[str], scores: Array, n_people: int, attempts: int) -> Decision:
-        """The verdict on the best of some people, given their scores (names, usable frames)."""
-        decision = self._decide(
-            names, scores.tolist(), lambda each: each.identify_threshold(n_people, attempts)
-        )
+    def identify(self, likeliest: list[Claim], n_people: int, attempts: int) -> Decision:
+        """The verdict on the best of some people, who were found among `n_people`."""
+        decision = self._decide(likeliest, lambda rule: rule.identify_threshold(n_people, attempts))
         return decision if decision else replace(decision, name=None)
 
     def _decide(
-        self,
-        names: list[str],
-        scores: Sequence[Sequence[float]],
-        threshold_of: Callable[[Calibration], float],
+        self, claims: list[Claim], threshold_of: Callable[[Calibration], float]
     ) -> Decision:
         calibration = self._calibration
         rules = [poor_faces.calibration_for(face, calibration) for face in self._faces]
-        thresholds = [threshold_of(rule or calibration) for rule in rules]
 
-        def middle(name: str, own: Sequence[float]) -> tuple[bool, float, int, str, float]:
-            frames = enumerate(zip(rules, thresholds, own, strict=True))
-            return sorted(
-                (rule is None, threshold - score, frame, name, score)
-                for frame, (rule, threshold, score) in frames
-            )[self._middle]
+        def middle(claim: Claim) -> _Frame:
+            frames = []
+            for place, (covering, score) in enumerate(zip(rules, claim.scores, strict=True)):
+                rule = covering or calibration
+                threshold = threshold_of(rule)
+                if not (claim.person and calibration.was_tuned_to(claim.person.marks)):
+                    threshold += rule.newcomer_margin
+                frames.append(
+                    _Frame(not covering, threshold - score, place, claim.name, score, threshold)
+                )
+            return sorted(frames)[self._middle]
 
-        poor, _, frame, name, score = min(map(middle, names, scores))
-        threshold, calibrated = thresholds[frame], calibration.calibrated
+        poor, _, place, name, score, threshold = min(map(middle, claims))
+        decision = Decision(score >= threshold, name, score, threshold, calibration.calibrated)
         if not poor:
-            return Decision(score >= threshold, name, score, threshold, calibrated)
-        quality = poor_faces.quality_at(self._faces[frame], calibration)
-        return Decision(False, name, score, threshold, calibrated, quality.problems, quality.advice)
+            return decision
+        quality = poor_faces.quality_at(self._faces[place], calibration)
+        return replace(decision, accepted=False, problems=quality.problems, advice=quality.advice)

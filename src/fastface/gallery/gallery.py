@@ -15,7 +15,7 @@ from fastface.errors import InputError, InputTypeError, NotCalibratedError, NotE
 from fastface.faces import Face
 from fastface.faces.face_set import FaceSet
 from fastface.gallery import database, poor_faces
-from fastface.gallery.attempts import Attempt, frames_of
+from fastface.gallery.attempts import Attempt, Claim, frames_of
 from fastface.gallery.database import checked_path
 from fastface.gallery.decisions import Candidate, Decision, Enrolment
 from fastface.gallery.enrolment import Enroller
@@ -222,7 +222,8 @@ class Gallery:
         frames = frames_of(face)
         settings, person = self._person(name)
         attempt = Attempt(frames, settings.matcher, self._required(settings))
-        return attempt.verify(name, person.scores(settings.matcher, attempt.features), attempts)
+        scores = person.scores(settings.matcher, attempt.features)
+        return attempt.verify(Claim(name, person, scores), attempts)
 
     def identify(self, face: Face | Iterable[Face], *, attempts: int = 1) -> Decision:
         """Who is this, if anyone? The threshold rises with the number of people enrolled.
@@ -236,7 +237,11 @@ class Gallery:
             found = self._store.search(settings, attempt.features, _best_of_each_probe)
         if not found.n_people:
             raise NotEnoughDataError(f"no one is enrolled in {self._name}")
-        return attempt.identify(*found, attempts)
+        likeliest = [
+            Claim(name, self._store.person(name)[1], scores)
+            for name, scores in zip(found.names, found.scores.tolist(), strict=True)
+        ]
+        return attempt.identify(likeliest, found.n_people, attempts)
 
     def problems(self, face: Face) -> tuple[str, ...]:
         """What makes a face too poor for this gallery to accept or enrol. Empty if nothing does."""

@@ -64,6 +64,7 @@ else:
             self._journal = journal_of(path)
             self._folder: int | None = None
             self._finalizer = weakref.finalize(self, self._file.close)
+            self._finalizer.atexit = False  # a program's own exit handlers may still need it
 
         def is_on(self, status: os.stat_result) -> bool:
             """Is this the file that was opened?"""

@@ -16,7 +16,7 @@ from fastface.gallery.neighbours import Neighbours
 from fastface.gallery.store import Person, Settings, Store
 from fastface.matchers.interface.batches import Failure
 
-_WRONGLY_SAME = 1e-3  # the share of newcomers whom a calibrated gallery may take for someone else
+_WRONGLY_SAME = 3e-3  # the share of newcomers whom a calibrated gallery may take for someone else
 _MOST_COMPARED = 9  # of one person's new faces, with which each of them is compared
 _FIRST_NEWCOMER = 1 << 48  # newcomers are numbered from here, which is past every slot
 _FORCE = "force=True (--force) enrols it all the same"
@@ -109,7 +109,8 @@ class MixUps:
         n_others = max(self._n_enrolled + self._n_newcomers - 1, 1)
         if self._calibration:
             rule = poor_faces.calibration_for(face, self._calibration) or self._calibration
-            return rule.raised((rule.false_accept_rate or 0) * n_others / _WRONGLY_SAME)
+            rarer = (rule.false_accept_rate or 0) * n_others / _WRONGLY_SAME
+            return rule.raised(rarer) + rule.newcomer_margin
         _, same, scale = self._guide or (0, math.inf, 0)
         return same + scale * math.log(n_others)
 
@@ -132,7 +133,7 @@ class MixUps:
         """The neighbour's name, if most of the new faces match them as the file has them now."""
         if number >= _FIRST_NEWCOMER:
             name, vector = self._seen[number - _FIRST_NEWCOMER]
-            person: Person | None = Person(vector[None], [1])
+            person: Person | None = Person.of([vector], [1])
         elif entry := self._store.records.at(number):
             name, person = entry.name, self._store.person(entry.name)[1]
         else:

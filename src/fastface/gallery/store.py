@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -32,10 +33,16 @@ class Settings(NamedTuple):
 
 
 class Person(NamedTuple):
-    """One person's templates (enrolments, length), and the number of faces in each."""
+    """One person's templates (enrolments, length), the faces in each, and `mark_of` each."""
 
     vectors: Array
     n_faces: list[int]
+    marks: list[int]
+
+    @classmethod
+    def of(cls, vectors: list[Array], n_faces: list[int]) -> Person:
+        """From each enrolment's template and number of faces."""
+        return cls(np.array(vectors), n_faces, list(map(mark_of, vectors)))
 
     def scores(self, matcher: Matcher, features: list[Any]) -> list[float]:
         """Each probe's mean score over the person's faces."""
@@ -99,8 +106,8 @@ class Store:
                 return read.settings, None
             if len(read.people) >= _PEOPLE_KEPT:
                 read.people.clear()
-            vectors = np.array([entry.vector for entry in entries])
-            person = read.people[name] = Person(vectors, [entry.n_faces for entry in entries])
+            person = Person.of([each.vector for each in entries], [e.n_faces for e in entries])
+            read.people[name] = person
         return read.settings, person
 
     def search(
@@ -193,6 +200,11 @@ class Store:
             case (Matcher() as matcher, Calibration() | None as calibration):
                 return Settings(mark, matcher, calibration)
         raise self.database.damaged("it holds no matcher")
+
+
+def mark_of(vector: Array) -> int:
+    """Enough to know a template again under any name, and too little to learn anything of it."""
+    return crc32(vector.tobytes())
 
 
 def _alike(one: Settings, other: Settings) -> bool:

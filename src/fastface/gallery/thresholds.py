@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from fastface._words import counted
 from fastface.errors import NotCalibratedError
@@ -23,7 +25,7 @@ class Calibration:
         false_accept_rate: the share of strangers' claims that `verify` accepts, at most.
         false_reject_rate: the share of true claims that it is expected to reject.
         identify_rate: the share of strangers' searches in which `identify` names anyone, at most.
-        tail_scale: the rise in threshold that makes false accepts e times rarer.
+        tail_scale: the rise past the last of `rarer_thresholds` that makes false accepts e times rarer.
         most_people: the largest gallery in which `identify` decides.
         fixed_identify_threshold: for `identify`, if it was set by hand.
         n_people: whose faces the calibration used.
@@ -31,6 +33,11 @@ class Calibration:
         n_left_out: the duplicates, enrolled images and training images that it did not use.
         n_unusable: the images in which no usable face was found.
         tuned: the matcher was tuned to the site.
+        rarer_thresholds: those for a tenth of the false-accept rate, a hundredth and so on, as far
+            as the site's faces show them.
+        newcomer_margin: how much higher the thresholds are for people enrolled later, or who were
+            not among the site's faces. Strangers score higher against those it was not tuned to.
+        tuned_templates: a CRC-32 of each template that needs no such margin.
         identify_miss_rate: the share of enrolled people whom `identify` is expected not to name.
         forecast_size: the number of people enrolled for which that is forecast.
         one_sitting: each person's faces seem to be of one sitting, so the forecasts are optimistic.
@@ -56,6 +63,9 @@ class Calibration:
     n_left_out: int = 0
     n_unusable: int = 0
     tuned: bool = False
+    rarer_thresholds: tuple[float, ...] = ()
+    newcomer_margin: float = 0.0
+    tuned_templates: tuple[int, ...] = field(default=(), repr=False)
     identify_miss_rate: float | None = None
     forecast_size: int = 0
     one_sitting: bool = False
@@ -98,7 +108,21 @@ class Calibration:
 
     def raised(self, rarer: float) -> float:
         """The threshold that strangers pass so many times more rarely than that of `verify`."""
-        return self.threshold + self.tail_scale * math.log(max(rarer, 1))
+        if rarer <= 1:
+            return self.threshold
+        known, decades = (self.threshold, *self.rarer_thresholds), math.log10(rarer)
+        step = int(decades)
+        if step < len(known) - 1:
+            return known[step] + (decades - step) * (known[step + 1] - known[step])
+        return known[-1] + self.tail_scale * math.log(rarer / 10 ** (len(known) - 1))
+
+    def was_tuned_to(self, marks: Iterable[int]) -> bool:
+        """Are these all among `tuned_templates`?"""
+        return self._tuned_templates.issuperset(marks)
+
+    @cached_property
+    def _tuned_templates(self) -> frozenset[int]:
+        return frozenset(self.tuned_templates)
 
     def different_below(self) -> float | None:
         """`mismatch_threshold` or, if none was stored, what the tail says of a good matcher."""
@@ -135,6 +159,11 @@ class Calibration:
             f"expect {self.false_reject_rate:.1%} false rejects",
             identify,
         ]
+        if self.newcomer_margin:
+            lines.append(
+                "for people who were not among these faces, or are enrolled later, the thresholds "
+                f"are {self.newcomer_margin:.2g} higher"
+            )
         lines += [
             f"also decides faces with the problems {', '.join(each.problems)}: "
             f"threshold {each.threshold:.4g}; expect {each.false_reject_rate:.1%} false rejects"

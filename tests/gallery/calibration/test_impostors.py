@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from fastface.gallery.calibration.impostors import bound
+from fastface.gallery.calibration.impostors import bounds
 
 
 @pytest.mark.parametrize(
@@ -15,6 +15,6 @@ def test_the_rate_holds_for_other_people_and_little_is_given_away(rng, n_people,
         own, pairs = rng.normal(0, 0.3, n_people), rng.normal(0, 0.7, (n_people, n_people))
         means = own[:, None] + own + np.triu(pairs) + np.triu(pairs, 1).T
         scores = means[np.ix_(people, people)] + rng.normal(0, 0.5, (len(people),) * 2)
-        threshold = bound(scores, people, people, rate).threshold
+        (threshold,) = bounds(scores, people, people, [rate]).thresholds
         true_rates.append(norm.sf(threshold, scale=np.sqrt(2 * 0.3**2 + 0.7**2 + 0.5**2)))
     assert least * rate <= np.mean(true_rates) <= rate

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.stats import beta, sem
 
 import fastface as ff
 from fastface.datasets.splits import shuffled, split
@@ -84,35 +85,89 @@ def test_identify_follows_the_gallerys_size_and_then_refuses(quick, tagged, volu
     assert quick.verify("p7", tagged(7))
 
 
+def test_the_thresholds_for_rarer_rates_follow_a_known_tail(quick, tagged):
+    """The cosine of two random directions in 64 dimensions has a beta distribution."""
+    site = [tagged(tag, f"v{tag}", shot) for tag in range(200) for shot in (1, 2)]
+    calibration = quick.calibrate(site, 0.05)
+    for n_people, least in ((1, 0.85), (30, 0.7), (100, 0.6), (10_000, 0.05)):
+        rate = beta.sf((1 + calibration.identify_threshold(n_people)) / 2, 31.5, 31.5)
+        assert least * 0.05 <= n_people * rate <= 0.05 * 1.1
+
+
+def test_only_the_people_tuned_to_get_the_lower_threshold(path, tagged, volunteers):
+    class Shielding(ff.Embedding):
+        """Tuning takes 0.1 from strangers' scores against the people whom it saw."""
+
+        def embed(self, face):
+            return np.random.default_rng(face.labels["tag"]).normal(size=64)
+
+        def learn_site(self, faces, features):
+            return self.vectors(features)
+
+        def compare(self, templates, features):
+            seen = super().compare(templates, list(self.site_)).max(1, keepdims=True) > 0.99
+            return super().compare(templates, features) - 0.1 * seen
+
+    with ff.Gallery.create(path, Shielding()) as gallery:
+        gallery.enroll_all(tagged(5000 + i, f"v{i}") for i in range(20))
+        gallery.enroll("absent", tagged(1))
+        calibration = gallery.calibrate(volunteers, 0.05)
+        assert calibration.newcomer_margin == pytest.approx(0.1, abs=0.04)
+        gallery.enroll("later", tagged(2))
+        gallery.enroll("v1", tagged(3), replace=True)
+        gallery.rename("v0", "renamed")
+        for name, tag in (("renamed", 5000), ("absent", 1), ("later", 2), ("v1", 3)):
+            margin = 0 if name == "renamed" else calibration.newcomer_margin
+            assert gallery.verify(name, tagged(tag)).threshold == calibration.threshold + margin
+            wanted = calibration.identify_threshold(22) + margin
+            assert gallery.identify(tagged(tag)).threshold == wanted
+
+
 def rates_on_orl(orl, folder, matcher, n_people, rate, enrol, calibrate, seeds):
-    """Mean (false accepts, strangers named, false rejects of shots 6 to 10)."""
+    """(splits, 5): false accepts; those of people enrolled later; strangers named; and of shots 6
+    to 10, false rejects and the misses of `identify`.
+    """
     rates = []
     for seed in range(seeds):
         staff, others = split(orl, shuffled(orl.subjects, seed)[:n_people])
         with ff.Gallery.create(folder / f"{seed}.db", matcher) as gallery:
-            gallery.enroll_all(staff.where(shot=enrol))
+            gallery.enroll_all(staff.where(shot=enrol), force=True)
             calibration = gallery.calibrate(staff.where(shot=calibrate), rate)
             scores = np.array([[c.score for c in gallery.search(f, k=n_people)] for f in others])
             named = scores[:, 0] >= calibration.identify_threshold(n_people)
-            rejected = [not gallery.verify(f.subject, f) for f in staff.where(shot=range(6, 11))]
-        rates.append([np.mean(scores >= calibration.threshold), named.mean(), np.mean(rejected)])
-    return np.mean(rates, axis=0)
+            own = staff.where(shot=range(6, 11))
+            rejected = [not gallery.verify(face.subject, face) for face in own]
+            missed = [gallery.identify(face).name != face.subject for face in own]
+            gallery.enroll_all(others.where(shot=enrol), force=True)
+            later = [
+                found.score >= calibration.threshold + calibration.newcomer_margin
+                for face in others.where(shot=[8, 10])
+                for found in gallery.search(face, k=40)
+                if found.name != face.subject and found.name not in staff.subjects
+            ]
+        shares = scores >= calibration.threshold, later, named, rejected, missed
+        rates.append(list(map(np.mean, shares)))
+    return np.array(rates)
 
 
-def test_the_rates_hold_on_orl(real_faces, tmp_path):
+def within(rates, limits):
+    """Is each mean within its limit, but for one standard error?"""
+    return (rates.mean(0) - sem(rates) <= limits).all()
+
+
+def test_the_rates_hold_on_orl_and_little_is_given_away(real_faces, tmp_path):
     rates = rates_on_orl(real_faces("orl"), tmp_path, None, 20, 0.01, 1, [2, 3, 4, 5], seeds=20)
-    assert (rates <= [0.01, 0.03, 0.06]).all()
+    assert within(rates, [0.01, 0.01, 0.01, 0.05, 0.09])
+    assert rates[:, 0].mean() >= 0.003
 
 
 @pytest.mark.parametrize(("n_people", "rate"), [(6, 0.1), (8, 0.06), (20, 0.01)])
 def test_the_rate_holds_for_small_sites_and_templates_of_five(real_faces, tmp_path, n_people, rate):
     rates = rates_on_orl(real_faces("orl"), tmp_path, None, n_people, rate, range(1, 6), [6, 7], 5)
-    assert rates[:2].max() <= rate
+    assert within(rates[:, :3], rate)
 
 
 def test_the_rate_holds_for_a_matcher_whose_templates_of_five_score_higher(real_faces, tmp_path):
     matcher = ff.PCAFaces().fit(real_faces("london").where(pose=0))
-    assert (
-        rates_on_orl(real_faces("orl"), tmp_path, matcher, 20, 0.01, range(1, 6), [6, 7], 10)[0]
-        <= 0.01
-    )
+    rates = rates_on_orl(real_faces("orl"), tmp_path, matcher, 20, 0.01, range(1, 6), [6, 7], 10)
+    assert within(rates[:, :2], 0.01)

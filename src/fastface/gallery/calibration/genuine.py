@@ -76,9 +76,10 @@ class Genuine:
             self._shots, rules, self._own, self._others, self._other_scores, strict=True
         ):
             unlike = own < calibration.mismatch_threshold
-            likely = rule.raised(len(self._scored.names))
+            likely = rule.raised(len(self._scored.names)) + rule.newcomer_margin
             # Mislabelled faces lengthen the tail themselves, so the usual genuine score caps this.
-            clearly = min(rule.raised(rule.false_accept_rate * rarer), max(self._usual, likely))
+            surely = rule.raised((rule.false_accept_rate or 0) * rarer) + rule.newcomer_margin
+            clearly = min(surely, max(self._usual, likely))
             if (score >= clearly and not own > score) or (unlike and score >= likely):
                 cause = f"looks like {self._scored.names[other]!r}"
             elif unlike:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +10,16 @@ import numpy as np
 from fastface._core import Array
 from fastface.faces import FaceSet
 from fastface.gallery.calibration.genuine import Genuine
-from fastface.gallery.calibration.impostors import Bound, bound
+from fastface.gallery.calibration.impostors import Bounds, bounds
 from fastface.gallery.calibration.scoring import Kind, Scored
 from fastface.gallery.calibration.site import LEAST_PEOPLE, Site
 from fastface.gallery.poor_faces import least_quality
-from fastface.gallery.store import Store
+from fastface.gallery.store import Store, mark_of
 from fastface.gallery.thresholds import TAIL_REACH, Calibration, lowest_rate, people_needed
 from fastface.matchers import Matcher
 from fastface.matchers.interface.batches import Progress
+
+_LEAST_ACCEPTS = 2  # pairs of people, which a rate must expect for its threshold to be seen
 
 
 def calibrate(
@@ -51,6 +54,7 @@ def calibrate(
         n_unusable=len(site.unusable),
         n_poor=len(site.poor),
         tuned=scored.matcher.site_ is not None,
+        tuned_templates=tuple(map(mark_of, scored.known.vectors)) if scored.known else (),
         one_sitting=genuine.one_sitting(),
         mismatch_threshold=genuine.mismatch_threshold(),
         for_poor_faces=tuple(for_poor_faces.values()),
@@ -70,16 +74,22 @@ def _calibration(
 ) -> Calibration:
     """For the chosen shots. It is never more lenient than `least`."""
     rate, identify_rate = rates
-    bounds = _bounds(scored, chosen, rate)
-    if least:
-        bounds.append(Bound(least.threshold, least.tail_scale))
-    threshold, tail_scale = map(max, zip(*bounds, strict=True))
     n_people = len(set(scored.people[chosen]))
+    n_steps = max(int(math.log10(rate / lowest_rate(n_people))), 0)
+    thresholds, tail_scale = _for_anyone(scored, chosen, rate / 10.0 ** np.arange(n_steps + 1))
+    margin = max(float(thresholds[0]) - _for_those_tuned_to(scored, chosen, rate), 0.0)
+    if least:
+        floors = np.array([least.raised(10.0**step) for step in range(n_steps + 1)])
+        thresholds = np.maximum(thresholds, floors + least.newcomer_margin)
+        margin = min(margin, float(thresholds[0]) - least.threshold)
+    threshold, *rarer = (thresholds - margin).tolist()
     calibration = Calibration(
         threshold,
         false_accept_rate=rate,
         identify_rate=identify_rate,
+        rarer_thresholds=tuple(rarer),
         tail_scale=tail_scale,
+        newcomer_margin=margin,
         most_people=int(identify_rate / (lowest_rate(n_people) * TAIL_REACH) + 1e-9),
         n_people=n_people,
         n_faces=int(chosen.sum()),
@@ -93,18 +103,26 @@ def _calibration(
     return calibration
 
 
-def _bounds(scored: Scored, chosen: Array, rate: float) -> list[Bound]:
-    """One for each kind of template: those made of chosen shots, and the gallery's own."""
-    bounds: dict[Kind, Bound] = {}
-    real = scored.people[chosen]
+def _for_anyone(scored: Scored, chosen: Array, rates: Array) -> Bounds:
+    """The highest of each kind of template: those made of chosen shots, and the gallery's own."""
+    found: dict[Kind, Bounds] = {}
     for kind, each in scored.kinds.items():
         rows = np.array([not own or chosen[own[0]] for own in each.sources])
         if rows.any():
             scores = each.scores if chosen.all() else each.scores[np.ix_(rows, chosen)]
-            bounds[kind] = bound(scores, each.people[rows], real, rate)
-    if several := bounds.get("several"):
+            found[kind] = bounds(scores, each.people[rows], scored.people[chosen], rates.tolist())
+    thresholds = [each.thresholds for each in found.values()]
+    if several := found.get("several"):
         # What faces of different people share grows in a mean of k faces as 1 - 1 / k.
         reached = np.mean([1 - 1 / len(own) for own in scored.kinds["several"].sources])
-        growth = max(several.threshold - bounds["single"].threshold, 0) * (1 / reached - 1)
-        bounds["several"] = several._replace(threshold=float(several.threshold + growth))
-    return list(bounds.values())
+        growth = np.maximum(several.thresholds - found["single"].thresholds, 0) * (1 / reached - 1)
+        thresholds.append(several.thresholds + growth)
+    return Bounds(np.max(thresholds, 0), max(each.tail_scale for each in found.values()))
+
+
+def _for_those_tuned_to(scored: Scored, chosen: Array, rate: float) -> float:
+    """The threshold for the enrolled people who are the site's, or infinity if they are too few."""
+    known, real = scored.known, scored.people[chosen]
+    if known is None or len(set(known.people)) * (len(set(real)) - 1) * rate < _LEAST_ACCEPTS:
+        return math.inf
+    return float(bounds(known.scores[:, chosen], known.people, real, [rate]).thresholds[0])

@@ -52,16 +52,19 @@ class Scored:
         names: everyone by number, the site's people first.
         people: (shots,), the number of each one's person.
         kinds: templates of one face, of several, and the gallery's own.
+        known: the gallery's templates of the site's people, scored by a matcher that was tuned on
+            their person but not on the probe's, as strangers will meet them. None without tuning.
     """
 
     matcher: Matcher
     names: list[str]
     people: Array
     kinds: dict[Kind, Templates]
+    known: Templates | None
 
     @classmethod
     def of(cls, site: Site, matcher: Matcher, progress: Progress | None) -> Scored:
-        """Every score is from a matcher that was tuned on neither of its two people."""
+        """Every score in `kinds` is from a matcher that was tuned on neither of its two people."""
         shots = site.shots
         names = list(dict.fromkeys([*(s.name for s in shots), *(n for n, _ in site.enrolled)]))
         numbers = {name: number for number, name in enumerate(names)}
@@ -71,6 +74,7 @@ class Scored:
         # With too few people to tune anew, a tuning that the matcher came with is kept.
         tunes = matcher.can_tune and n_people >= LEAST_TO_TUNE
         rounds = list(_rounds(n_people, len(shots))) if tunes else [np.empty(0, int)]
+        known = _of_the_site(kinds.get("enrolled"), n_people) if tunes else None
         for done, tuned_on in enumerate(rounds):
             if progress:
                 progress("calibrating", done, len(rounds))
@@ -78,15 +82,21 @@ class Scored:
             scorer = _tuned(matcher, shots, seen) if tunes else matcher
             columns = np.flatnonzero(~seen)
             probes = [shots[column].features for column in columns.tolist()]
-            rows = [np.flatnonzero(~np.isin(each.people, tuned_on)) for each in kinds.values()]
-            vectors = [each.vectors[own] for each, own in zip(kinds.values(), rows, strict=True)]
+            wanted = [(each, ~np.isin(each.people, tuned_on)) for each in kinds.values()]
+            if known:
+                wanted.append((known, np.isin(known.people, tuned_on)))
+            vectors = [each.vectors[rows] for each, rows in wanted]
             scores = scorer.checked_compare(np.concatenate(vectors), probes)
-            blocks = np.split(scores, np.cumsum([len(own) for own in rows[:-1]], dtype=int))
-            for each, own, block in zip(kinds.values(), rows, blocks, strict=True):
-                each.scores[np.ix_(own, columns)] = block
+            blocks = np.split(scores, np.cumsum(list(map(len, vectors)))[:-1])
+            for (each, rows), block in zip(wanted, blocks, strict=True):
+                each.scores[np.ix_(rows, columns)] = block
+        if known:  # people of one group are never parted, so their scores are the cautious ones
+            enrolled = kinds["enrolled"]
+            cautious = enrolled.scores[enrolled.people < n_people]
+            np.copyto(known.scores, cautious, where=np.isnan(known.scores))
         if tunes:
             matcher = _tuned(matcher, shots, np.ones(len(shots), bool))
-        return cls(matcher, names, people, kinds)
+        return cls(matcher, names, people, kinds, known)
 
 
 def _templates(
@@ -121,6 +131,13 @@ def _templates(
         owners = np.array([numbers[name] for name in names])
         kinds["enrolled"] = unscored(vectors, owners, [[] for _ in names])
     return kinds
+
+
+def _of_the_site(enrolled: Templates | None, n_people: int) -> Templates | None:
+    if enrolled is None or not (rows := enrolled.people < n_people).any():
+        return None
+    scores = np.full_like(enrolled.scores[rows], np.nan)
+    return Templates(enrolled.vectors[rows], enrolled.people[rows], [[]] * len(scores), scores)
 
 
 def _rounds(n_people: int, n_faces: int) -> Iterator[Array]:
