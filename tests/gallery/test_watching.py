@@ -94,7 +94,7 @@ def test_names_stay_with_people_who_cross(gallery, scene, front, back):
 
 def test_a_name_does_not_outlast_a_slow_dissolve(gallery, scene):
     anna, other = (next(shot(scene, person, 1)) for person in (0, STRANGER))
-    shares = np.clip(np.arange(-15, 115) / 40, 0, 1)
+    shares = np.clip(np.arange(-15, 140) / 40, 0, 1)
     events = list(ff.watch(gallery, (cv2.addWeighted(anna, 1 - s, other, s, 0) for s in shares)))
     assert [(event.kind, event.name) for event in events if event.track == 1] == [
         ("recognised", "anna"),
@@ -106,7 +106,7 @@ def test_a_name_does_not_outlast_a_slow_dissolve(gallery, scene):
 
 def test_a_stranger_who_stays_or_comes_back_gets_no_more_chances(gallery, scene, attempts):
     here, gone = next(shot(scene, STRANGER, 1)), scene.frame()
-    frames = [here] * 150 + ([gone] * 30 + [here] * 15) * 3 + [gone] * 18 + [here] * 15
+    frames = [here] * 150 + ([gone] * 60 + [here] * 15) * 3 + [gone] * 18 + [here] * 15
     assert {kind for kind, _ in story(gallery, frames)} == {"unknown", "left"}
     assert attempts == [ATTEMPTS] * (ATTEMPTS - 1)  # the last is kept for a better view
 
@@ -130,12 +130,12 @@ def test_a_broken_track_is_one_visit_and_an_absence_ends_it(gallery, scene):
     wider = [np.pad(frame, [(0, 0), (0, 32), (0, 0)]) for frame in here]
     visit = [("recognised", "carla"), ("left", "carla")]
     assert story(gallery, here + wider) == visit
-    assert story(gallery, here + gone * 40 + here) == visit * 2
+    assert story(gallery, here + gone * 60 + here) == visit * 2
 
 
 def test_someone_who_is_removed_loses_their_name(gallery, scene):
     events = []
-    for event in ff.watch(gallery, shot(scene, 0, 70), bgr=True):
+    for event in ff.watch(gallery, shot(scene, 0, 80), bgr=True):
         events.append(event)
         if event.kind == "recognised":
             gallery.remove("anna")

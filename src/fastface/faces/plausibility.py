@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from fastface._core import kernels
 from fastface.faces.face import Face
+from fastface.faces.landmarks import eye_axes
 
 _GRID = 32
 _LEAST_CORRELATION = 0.3  # between neighbours on the grid: noise has none
@@ -16,9 +19,10 @@ def require_structure(face: Face) -> None:
     region = face.region()
     pixels = region.pixels
     if region.landmarks is not None:
-        (left, top), (right, low), *_ = region.landmarks.tolist()
-        reach = max(right - left, min(pixels.shape) / 5, 8)
-        x, y = (left + right) / 2, (top + low) / 2 + reach / 2
+        middle, direction = eye_axes(region.landmarks)
+        reach = max(math.dist(*region.landmarks[:2].tolist()), min(pixels.shape) / 5, 8)
+        middle += 0.5j * reach * direction
+        x, y = middle.real, middle.imag
         rows = slice(max(0, int(y - reach)), int(y + reach))
         pixels = pixels[rows, max(0, int(x - reach)) : int(x + reach)]
     step = max(1, min(pixels.shape) // _GRID)

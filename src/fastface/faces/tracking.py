@@ -9,7 +9,7 @@ from fastface._core import Float32, checks
 from fastface.faces.appearance import SAME, appearance, likeness
 from fastface.faces.changes import Changes
 from fastface.faces.detection import Search, checked_smallest
-from fastface.faces.detector import QUICK, Detector, Place, Sighting, is_framed
+from fastface.faces.detector import CAREFUL, QUICK, Detector, Place, Sighting, is_framed
 from fastface.faces.face import Face
 from fastface.faces.image import ImageSource, Pixels, open_image
 from fastface.faces.region import surroundings
@@ -90,12 +90,13 @@ class Tracker:
     def _follow(self, detector: Detector, track: _Track) -> Sighting | None:
         centre, size, roll, _ = track.place
         near = Place(centre + track.velocity, size, roll)
-        seen = detector.look(near, QUICK)
-        if seen and (seen.place.confidence < _SURE or not is_framed(seen.place, near)):
-            seen = detector.settle(near, seen, QUICK)
-        if not seen or seen.place.size < _SHRINKAGE * self._smallest:
-            return None
-        return seen if seen.place.confidence >= _STILL_A_FACE else None
+        for lens in (QUICK, CAREFUL):
+            seen = detector.look(near, lens)
+            if seen and (seen.place.confidence < _SURE or not is_framed(seen.place, near)):
+                seen = detector.settle(near, seen, lens)
+            if seen and seen.place.confidence >= _STILL_A_FACE:
+                return seen if seen.place.size >= _SHRINKAGE * self._smallest else None
+        return None
 
     def _assign(self, detector: Detector, sightings: list[Sighting]) -> list[_Track]:
         """Each face's track: the one nearby that looks the same, or else a new one."""
@@ -119,9 +120,11 @@ class Tracker:
             self._advance(chosen[index], seen, patches[index], sightings)
         return [chosen[index] for index in range(len(sightings))]
 
-    def _advance(self, track: _Track, seen: Sighting, patch: Float32, all_: list[Sighting]) -> None:
+    def _advance(
+        self, track: _Track, seen: Sighting, patch: Float32, everyone: list[Sighting]
+    ) -> None:
         centre, size, *_ = seen.place
-        for other in all_:
+        for other in everyone:
             reach = _CROWDED * max(size, other.place.size)
             if other is not seen and abs(other.place.centre - centre) < reach:
                 track.crowded_until = self._frame + MEMORY

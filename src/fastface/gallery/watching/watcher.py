@@ -25,7 +25,7 @@ from fastface.gallery.watching.visits import ATTEMPTS, FRAMES, UNKNOWN_AFTER, Vi
 # In seconds.
 _BETWEEN_LOOKS, _BETWEEN_IDLE_LOOKS, _BETWEEN_CHECKS = 0.06, 0.2, 0.5
 _POOR_FOR, _BETWEEN_ADVICE = 0.5, 2.0
-_LEFT_AFTER = 1.0
+_LEFT_AFTER = 2.0
 _REMEMBERED_FOR = 30.0  # someone who left unrecognised, and comes back, gets no new attempts
 
 _MOST_REMEMBERED = 32
