@@ -84,6 +84,12 @@ def convolutional(
     return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
 
 
+def dense(inputs: int, width: int, inner: int, outputs: int) -> nn.Sequential:
+    """A projection to `width` values, and one residual block that widens them to `inner`."""
+    block = Residual(Layer(width, inner, None), Layer(inner, width, None, relu=False))
+    return nn.Sequential(Layer(inputs, width, None, relu=False), block, _output(width, outputs))
+
+
 def _output(inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     nn.init.zeros_(layer.weight)
