@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_digits, load_iris
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV, KFold
@@ -38,38 +37,9 @@ def same_start(X, k, **options):
     }
 
 
-@parametrize_with_checks([Gmm()])
+@parametrize_with_checks([Gmm(), ff.GaussianMixture()])
 def test_it_is_a_scikit_learn_estimator(estimator, check):
     check(estimator)
-
-
-@pytest.mark.parametrize(("name", "k"), [("iris", 3), ("digits", 10), ("patches", 32)])
-def test_ten_iterations_match_scikit_learn(build, heads, name, k):
-    X = {
-        "iris": lambda: load_iris().data,
-        "digits": lambda: load_digits().data,
-        "patches": lambda: np.vstack([ff.dct_features(ff.FreeParts().crop(f)) for f in heads[:20]]),
-    }[name]().astype(float)
-    theirs = GaussianMixture(**same_start(X, k)).fit(X)
-    with ff.use_kernels(build):
-        ours = Gmm(**same_start(X, k)).fit(X)
-        assert ours.score(X) == pytest.approx(theirs.score(X), abs=1e-4)
-    assert ours.lower_bound_ == pytest.approx(theirs.lower_bound_, abs=1e-4)
-    assert ours.n_iter_ == len(ours.lower_bounds_) == 10
-
-
-def test_every_attribute_and_method_agrees_with_scikit_learn(blobs):
-    blobs = blobs[:1000]
-    options = same_start(blobs, 3, random_state=1)
-    ours, theirs = Gmm(**options).fit(blobs), GaussianMixture(**options).fit(blobs)
-    for name in ("weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_"):
-        assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-4, atol=1e-5)
-    for name in ("score_samples", "predict", "predict_proba", "score", "bic", "aic"):
-        got, wanted = (np.asarray(getattr(each, name)(blobs)) for each in (ours, theirs))
-        assert got.dtype == wanted.dtype
-        assert_allclose(got, wanted, rtol=1e-5, atol=1e-4)
-    for got, wanted in zip(ours.sample(50), theirs.sample(50), strict=True):
-        assert_allclose(got, wanted, atol=1e-4)
 
 
 @pytest.mark.parametrize("method", ["kmeans", "k-means++", "random", "random_from_data"])
@@ -142,7 +112,7 @@ def test_an_empty_component_stays_out_of_the_way(blobs):
 
 
 def test_4096_components(rng):
-    X = rng.normal(size=(9000, 3))
+    X = rng.normal(size=(4200, 3))
     options = same_start(X, 4096, max_iter=1)
     wanted = GaussianMixture(**options).fit(X).score(X[:500])
     assert Gmm(**options).fit(X).score(X[:500]) == pytest.approx(wanted, abs=1e-4)

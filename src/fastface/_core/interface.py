@@ -9,10 +9,12 @@ from typing import Any, Generic, TypeVar, cast
 from fastface._core.reference import (
     dct,
     gaussians,
+    matrices,
     patches,
     pixels,
     quantized,
     radial_basis,
+    seeding,
     sequential,
     windows,
     yunet,
@@ -51,7 +53,14 @@ class Kernels:
         return self if self.name == "reference" else Kernels(f"{self.name}.double")
 
     # Mixtures
+    Centres = Twin(gaussians.Centres)
+    FullGaussians = Twin(gaussians.FullGaussians)
     Gaussians = Twin(gaussians.Gaussians)
+    RoundGaussians = Twin(gaussians.RoundGaussians)
+    TiedGaussians = Twin(gaussians.TiedGaussians)
+    cross_product = Twin(matrices.cross_product)
+    whitening_factors = Twin(matrices.whitening_factors)
+    spread_centres = Twin(seeding.spread_centres)
 
     # Images
     PatchDct = Twin(dct.PatchDct)

@@ -1,4 +1,4 @@
-"""`DiagonalGaussianMixture`: scikit-learn's interface over the EM that the matchers use."""
+"""`GaussianMixture`: scikit-learn's interface over the EM that the matchers use."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import copy
 import logging
 import math
 import warnings
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import partial, partialmethod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, DensityMixin
+import sklearn.mixture
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
@@ -19,8 +19,9 @@ from tqdm.auto import tqdm
 
 from fastface._core import Array, Float64, checks
 from fastface.errors import FastFaceError, InputError, InputTypeError
+from fastface.mixture.base import BaseMixture
+from fastface.mixture.clients import likelihood_ratios
 from fastface.mixture.fitted import FittedMixture
-from fastface.mixture.model import Mixture
 from fastface.mixture.seeding import METHODS
 from fastface.mixture.sources import Chunk, Source, as_source, is_chunked, is_dask_array
 from fastface.mixture.training import EM, Training
@@ -30,8 +31,8 @@ log = logging.getLogger(__name__)
 _SMALL = 1 << 20  # values: so few that converting them at once costs no memory to speak of
 
 
-class DiagonalGaussianMixture(FittedMixture, DensityMixin, BaseEstimator):  # type: ignore[misc]
-    """A replacement for scikit-learn's `GaussianMixture(covariance_type="diag")`.
+class GaussianMixture(FittedMixture, sklearn.mixture.GaussianMixture):  # type: ignore[misc]
+    """A replacement for scikit-learn's `GaussianMixture`, and an instance of it.
 
     It has that class's parameters, attributes and methods. `verbose` shows a progress bar, and
     `variance_floor` keeps each variance above that fraction of the data's own.
@@ -40,7 +41,7 @@ class DiagonalGaussianMixture(FittedMixture, DensityMixin, BaseEstimator):  # ty
     re-iterable, or a function that returns an iterable. A chunk is an array or (array, weights).
 
     Attributes:
-        mixture_: the fitted `Mixture`.
+        mixture_: the fitted `FullMixture`, `TiedMixture`, `Mixture` or `SphericalMixture`.
         lower_bounds_: the mean log-likelihood before each iteration's update.
     """
 
@@ -48,7 +49,7 @@ class DiagonalGaussianMixture(FittedMixture, DensityMixin, BaseEstimator):  # ty
         self,
         n_components: int = 1,
         *,
-        covariance_type: str = "diag",
+        covariance_type: str = "full",
         tol: float = 1e-3,
         reg_covar: float = 1e-6,
         max_iter: int = 100,
@@ -109,11 +110,35 @@ class DiagonalGaussianMixture(FittedMixture, DensityMixin, BaseEstimator):  # ty
         """`fit`, then `predict`."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
-    def adapt(self, X: Any, relevance: float = 10, max_iter: int = 1) -> Self:
-        """A copy whose weights, means and variances are MAP-adapted to an array."""
+    def adapt(self, X: Any, relevance: float = 10, max_iter: int = 1, update: str = "wmv") -> Self:
+        """A copy that is MAP-adapted to an array.
+
+        `update` has any of "w", "m" and "v", for the weights, the means and the (co)variances.
+        """
         mixture, adapted = self.mixture_, copy.copy(self)
-        adapted.mixture_ = mixture.adapt(self._validated(X), relevance, max_iter, early_stop=False)
+        adapted.mixture_ = mixture.adapt(
+            self._validated(X), relevance, max_iter, early_stop=False, update=update
+        )
         return adapted
+
+    def fisher_vector(self, X: Any, *, improved: bool = False, alpha: float = 0.5) -> Float64:
+        """The gradients on an array by the weights, means and covariances, as one vector.
+
+        If `improved`, each value is raised to the power `alpha`, and the whole has unit length.
+        """
+        mixture: BaseMixture = self.mixture_
+        return mixture.fisher_vector(self._validated(X), improved=improved, alpha=alpha)
+
+    def likelihood_ratios(
+        self, clients: Iterable[Any], recordings: Iterable[Any], shortlist: int | None = 5
+    ) -> Float64:
+        """Each adapted copy's mean log-likelihood ratio to this model: (clients, recordings).
+
+        A row is scored on only `shortlist` components, its best in this model, or on all if None.
+        """
+        if hasattr(self, "feature_names_in_") and isinstance(recordings, list | tuple):
+            recordings = [self._validated(X) for X in recordings]
+        return likelihood_ratios(self, clients, recordings, shortlist)
 
     def score_samples(self, X: Any) -> Any:
         """The log of the density at each row: (n,). For a Dask array, the result is one too."""
@@ -147,14 +172,14 @@ class DiagonalGaussianMixture(FittedMixture, DensityMixin, BaseEstimator):  # ty
         n_samples = checks.whole_number(n_samples, "n_samples")
         counts = rng.multinomial(n_samples, mixture.weights / mixture.weights.sum())
         labels = np.repeat(np.arange(mixture.n_components), counts)
-        noise = rng.standard_normal((n_samples, mixture.n_dims))
-        return mixture.means[labels] + noise * np.sqrt(mixture.variances)[labels], labels
+        return np.vstack([mixture.draw(k, n, rng) for k, n in enumerate(counts)]), labels
 
-    def _n_parameters(self) -> int:
-        return 2 * self.mixture_.means.size + self.mixture_.n_components - 1
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.array_api_support = False
+        return tags
 
-    def _em(self) -> EM:
-        checks.one_of(self.covariance_type, "covariance_type", "diag")
+    def _em(self) -> EM[BaseMixture]:
         checks.one_of(self.init_params, "init_params", *METHODS)
         checks.flag(self.warm_start, "warm_start")
         for name in ("n_components", "n_init", "verbose_interval"):
@@ -164,6 +189,7 @@ class DiagonalGaussianMixture(FittedMixture, DensityMixin, BaseEstimator):  # ty
             checks.real_number(self.tol, "tol", least=0),
             checks.real_number(self.variance_floor, "variance_floor", 0, 1),
             checks.real_number(self.reg_covar, "reg_covar", least=0),
+            self._family(),
         )
 
     def _random(self) -> np.random.RandomState:
@@ -173,20 +199,21 @@ class DiagonalGaussianMixture(FittedMixture, DensityMixin, BaseEstimator):  # ty
             raise InputError(f"random_state: {error}") from error
         return rng
 
-    def _start(self, em: EM, source: Source, seed: int) -> Mixture:
+    def _start(self, em: EM[BaseMixture], source: Source, seed: int) -> BaseMixture:
         """What was given of the start, with the rest from a first division of the data."""
-        given = [self.weights_init, self.means_init, self.precisions_init]
+        given = [self.weights_init, self.means_init, None]
+        if self.precisions_init is not None:
+            ndim = len(em.family.covariance_shape(1, 1))
+            precisions = checks.frozen(self.precisions_init, "precisions_init", ndim)
+            given[2] = em.family.inverse(precisions, "precisions_init")
         if any(part is None for part in given):
             found = em.start(source, self.n_components, seed, self.init_params)
             if all(part is None for part in given):
                 return found
-            defaults = (found.weights, found.means, 1 / found.variances)
+            defaults = (found.weights, found.means, found.parameters)
             given = [b if a is None else a for a, b in zip(given, defaults, strict=True)]
-        precisions = checks.frozen(given[2], "precisions_init", 2)
-        if (precisions <= 0).any():
-            raise InputError("precisions_init must be positive")
         try:
-            start = Mixture(given[0], given[1], 1 / precisions)
+            start = em.family(*given)
         except InputError as error:
             raise InputError(f"weights_init, means_init or precisions_init: {error}") from error
         if start.n_components != self.n_components:
@@ -196,8 +223,8 @@ class DiagonalGaussianMixture(FittedMixture, DensityMixin, BaseEstimator):  # ty
         return start
 
     def _refine(
-        self, em: EM, source: Source, start: Mixture, previous: float = -np.inf
-    ) -> Training:
+        self, em: EM[BaseMixture], source: Source, start: BaseMixture, previous: float = -np.inf
+    ) -> Training[BaseMixture]:
         if not self.verbose:
             return em.refine(source, start, previous)
         with tqdm(desc="EM", total=em.max_iter) as bar:
@@ -228,7 +255,7 @@ class DiagonalGaussianMixture(FittedMixture, DensityMixin, BaseEstimator):  # ty
             kind = InputTypeError if isinstance(error, TypeError) else InputError
             raise kind(str(error)) from error
 
-    def _each_row(self, function: Callable[[Mixture, Array], Array], X: Any) -> Any:
+    def _each_row(self, function: Callable[[BaseMixture, Array], Array], X: Any) -> Any:
         mixture = self.mixture_
         # scikit-learn's validation takes longer than scoring a thousand rows.
         plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size
@@ -246,26 +273,33 @@ class DiagonalGaussianMixture(FittedMixture, DensityMixin, BaseEstimator):  # ty
         return total, weight
 
 
-def _log_likelihood(mixture: Mixture, X: Array) -> Array:
+class DiagonalGaussianMixture(GaussianMixture):
+    """`GaussianMixture` with diagonal covariances, which are its default and only type."""
+
+    _COVARIANCE_TYPES = ("diag",)
+
+    __init__ = partialmethod(GaussianMixture.__init__, covariance_type="diag")  # type: ignore[assignment]
+
+
+def _log_likelihood(mixture: BaseMixture, X: Array) -> Array:
     scores = mixture.log_likelihood(X)
-    return scores if X.itemsize <= 4 else scores.astype(np.float64, copy=False)
+    if scores.itemsize > 4 >= X.itemsize and scores.min(initial=0) > -3e38:
+        return scores.astype(np.float32)
+    return scores
 
 
-def _best_component(mixture: Mixture, X: Array) -> Array:
+def _best_component(mixture: BaseMixture, X: Array) -> Array:
     return mixture.best_components(X)[0].astype(np.intp, copy=False)
 
 
-def _responsibilities(mixture: Mixture, X: Array) -> Array:
+def _responsibilities(mixture: BaseMixture, X: Array) -> Array:
     shares = mixture.responsibilities(X)
-    if X.itemsize > 4:  # rows of float64 are expected to sum to one as float64 does
-        shares = shares.astype(np.float64, copy=False)
-        shares /= (shares @ np.ones(mixture.n_components))[:, None]
-    return shares
+    return shares.astype(np.float32, copy=False) if X.itemsize <= 4 else shares
 
 
-def _chunk_totals(mixture: Mixture, chunk: Chunk) -> Float64:
+def _chunk_totals(mixture: BaseMixture, chunk: Chunk) -> Float64:
     with chunk.locating_errors():
         scores = mixture.log_likelihood(chunk.X)
     if chunk.weights is None:
         return np.array([scores.sum(dtype=np.float64), len(scores)])
-    return np.array([chunk.weights @ scores, chunk.weights.sum()])
+    return np.array([np.sum(chunk.weights * scores), chunk.weights.sum()])

@@ -1,30 +1,57 @@
-"""Weighted k-means on the mixture kernels, for rows of about unit variance."""
+"""Weighted k-means on the mixture kernels.
+
+Distances are taken directly, with no centring or scaling, so that an outlier of any size leaves
+the other rows' digits alone.
+"""
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from fastface._core import Array, Float32, Float64, kernels, reference
+from fastface._core import Array, Float64, Kernels
+from fastface._core.reference import gaussians
+from fastface.mixture.components import DOUBLE, SINGLE, Components
+from fastface.mixture.statistics import Precision
 
 _ITERATIONS, _ITERATIONS_AFTER_MOVE = 30, 4
+_SETTLED = 1e-3  # the centres' mean squared step, over the clusters' variance in one dimension
 _MOST_MOVES = 16
 _MERGE_CANDIDATES = 256
 
 
+class Centres(Components):
+    """Points that score a row by minus its squared distance, and collect the given `moments`."""
+
+    def __init__(self, means: Array, moments: str = "diagonal") -> None:
+        self.means, self.moments = means.astype(np.float64), moments
+        self._are_single = means.dtype == np.float32
+
+    def __reduce__(self) -> tuple[type, tuple[Array, str]]:
+        return Centres, (self.means.astype("f4" if self._are_single else "f8"), self.moments)
+
+    def _build(self, kernels: Kernels, precision: Precision) -> gaussians.Centres:
+        return kernels.Centres(self.means)
+
+    @cached_property
+    def _least_precision(self) -> Precision:
+        return SINGLE if self._are_single else DOUBLE
+
+
 class _Clusters(NamedTuple):
-    centres: Float64
+    centres: Array
     counts: Float64
     errors: Float64  # each one's sum of squared distances
 
 
-def kmeans(rows: Float32, weights: Float32, centres: Array) -> Float64:
+def kmeans(rows: Array, weights: Array, centres: Array) -> Array:
     """Lloyd's algorithm, and then moves of single centres for as long as they lower the error.
 
     Lloyd's alone often ends with two centres in one cluster and one centre between two others.
     """
-    best = _lloyd(rows, weights, centres.astype(np.float64), _ITERATIONS)
+    best = _lloyd(rows, weights, centres, _ITERATIONS)
     for _ in range(_MOST_MOVES if len(centres) > 2 else 0):
         if (moved := _moved(rows, weights, best)) is None:
             break
@@ -35,48 +62,52 @@ def kmeans(rows: Float32, weights: Float32, centres: Array) -> Float64:
     return best.centres
 
 
-def _lloyd(rows: Float32, weights: Float32, centres: Float64, iterations: int) -> _Clusters:
-    """EM with hard statistics and round Gaussians, until the centres settle."""
+def _lloyd(rows: Array, weights: Array, centres: Array, iterations: int) -> _Clusters:
     for _ in range(iterations):
-        counts, first, second, _ = _nearest(centres).statistics(rows, weights, True)
-        steps = first / np.maximum(counts, 1e-30)[:, None]
-        centres = centres + steps
-        if np.vdot(steps, steps) <= 1e-4 * len(centres):
+        sums = Centres(centres).statistics(rows, weights, hard=True)
+        centres = sums.means.astype(rows.dtype)
+        gains = np.einsum("kd,kd->k", sums.steps, sums.first)
+        errors = sums.second.sum(1) - gains
+        if gains.sum() <= _SETTLED * errors.sum() / rows.shape[1]:
             break
-    return _Clusters(centres, counts, (second - steps * first).sum(1))
+    return _Clusters(centres, sums.counts, errors)
 
 
-def _moved(rows: Float32, weights: Float32, clusters: _Clusters) -> Float64 | None:
+def _moved(rows: Array, weights: Array, clusters: _Clusters) -> Array | None:
     """The centres with the cheapest pair merged and the widest cluster split, if that may pay."""
     centres, counts, errors = clusters
     widest = int(errors.argmax())
-    members = _nearest(centres).best_components(rows)[0] == widest
-    if members.sum() < 2:
-        return None
-    deviations, shares = rows[members] - centres[widest], weights[members]
-    axis = deviations[np.einsum("nd,nd->n", deviations, deviations).argmax()]
-    for _ in range(6):  # power iteration
-        axis = (shares * (deviations @ axis)) @ deviations
-        axis /= np.linalg.norm(axis) + 1e-300
-    reach = shares @ np.abs(deviations @ axis) / (shares.sum() + 1e-300)
-
     others = np.delete(np.arange(len(centres)), widest)
     small = others[np.argsort(counts[others])[:_MERGE_CANDIDATES]]
-    squares = (centres**2).sum(1)
-    costs = squares[small, None] + squares[others] - 2 * centres[small] @ centres[others].T
-    costs *= counts[small, None] * counts[others] / (counts[small, None] + counts[others] + 1e-30)
+    sizes = counts[small, None] * counts[others] / (counts[small, None] + counts[others] + 1e-30)
+    with np.errstate(over="ignore"):
+        costs = -Centres(centres[others]).log_densities(centres[small]) * (sizes + 1e-30)
     costs[small[:, None] == others] = np.inf
     row, column = np.unravel_index(costs.argmin(), costs.shape)
-    if costs[row, column] >= counts[widest] * reach**2:
+    if costs[row, column] >= errors[widest]:  # no split can gain more than the whole error
+        return None
+
+    members = Centres(centres).best_components(rows)[0] == widest
+    offset = _split(rows[members] - centres[widest].astype(np.float64), weights[members])
+    if costs[row, column] >= counts[widest] * np.sum(offset**2):
         return None
     freed, kept = pair = [small[row], others[column]]
     centres = centres.copy()
     centres[kept] = np.average(centres[pair], axis=0, weights=counts[pair] + 1e-30)
-    centres[freed], centres[widest] = centres[widest] + reach * axis, centres[widest] - reach * axis
+    centres[freed], centres[widest] = centres[widest] + offset, centres[widest] - offset
     return centres
 
 
-def _nearest(centres: Float64) -> reference.Gaussians:
-    return kernels().Gaussians(
-        np.full(len(centres), 1 / len(centres)), centres, np.ones_like(centres)
-    )
+def _split(deviations: Float64, weights: Array) -> Float64:
+    """From a cluster's centre to that of its half along the principal axis."""
+    unit = np.abs(deviations).max(initial=0)
+    if not unit:
+        return np.zeros(deviations.shape[1])
+    scaled = deviations / unit
+    axis = scaled[np.einsum("nd,nd->n", scaled, scaled).argmax()]
+    for _ in range(6):  # power iteration
+        axis = np.einsum("n,nd->d", weights * np.einsum("nd,d->n", scaled, axis), scaled)
+        axis /= np.sqrt(np.sum(axis**2)) + 1e-300
+    reach = np.sum(weights * np.abs(np.einsum("nd,d->n", scaled, axis))) / (weights.sum() + 1e-30)
+    offset: Float64 = unit * reach * axis
+    return offset

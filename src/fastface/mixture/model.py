@@ -1,31 +1,79 @@
-"""The mixture itself. Equation numbers are those of the free-parts paper."""
+"""Mixtures whose dimensions are independent: diagonal and spherical covariances."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, cast
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from fastface._core import Array, Float64, Kernels, PerKernels, checks, reference
-from fastface.errors import InputError, InputTypeError, NotEnoughDataError
-from fastface.mixture.statistics import Statistics
+from fastface._core import Array, Float64, Kernels
+from fastface._core.reference import gaussians
+from fastface.errors import InputError, InputTypeError
+from fastface.mixture.base import BaseMixture
+from fastface.mixture.statistics import Precision, Statistics
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-# float32 rounds a sample by 6e-8 of its distance from the mixture's centre. Past this many
-# standard deviations that would show in the likelihood, so such a mixture runs in float64.
-_FLOAT32_REACH = 2e5
-_FLOAT32_VARIANCES = 1e-30, 1e30
-
-SPAN_ROWS = reference.gaussians.BLOCK
+SPAN_ROWS = gaussians.BLOCK
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Mixture:
-    """An immutable Gaussian mixture with diagonal covariances (eq 1).
+class IndependentMixture(BaseMixture):
+    """A mixture that has variances, and no correlations."""
+
+    weights: Float64
+    means: Float64
+    variances: Float64
+
+    _FIELD = "variances"
+
+    def __init__(self, weights: ArrayLike, means: ArrayLike, variances: ArrayLike) -> None:
+        super().__init__(weights, means, variances)
+
+    @classmethod
+    def inverse(cls, parameters: Float64, name: str) -> Float64:
+        """Precisions from variances, or the reverse. An error calls them by `name`."""
+        _require_positive(parameters, name)
+        return 1 / parameters
+
+    @property
+    def precisions_cholesky(self) -> Float64:
+        """One over each standard deviation."""
+        return self.variances**-0.5
+
+    def draw(self, k: int, n: int, rng: np.random.RandomState) -> Float64:
+        """Random rows of component k: (n, dims)."""
+        noise = rng.standard_normal((n, self.n_dims))
+        rows: Float64 = self.means[k] + noise * np.sqrt(self.variances[k])
+        return rows
+
+    @property
+    def marginals(self) -> Float64:
+        """The variances: (components, dims), or (components, 1) if they are spherical."""
+        return self.variances.reshape(len(self.variances), -1)
+
+    _conditionals = _spreads = marginals
+
+    def _require_definite(self) -> None:
+        _require_positive(self.variances, "variances")
+
+    @staticmethod
+    def _mass(counts: Float64) -> Float64:
+        return counts[:, None]
+
+    def _whitened(self, statistics: Statistics) -> tuple[Float64, Float64]:
+        by_variances = statistics.second / self.marginals
+        by_variances -= statistics.counts[:, None]
+        by_variances *= 0.5**0.5
+        return statistics.first / np.sqrt(self.marginals), by_variances
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Mixture(IndependentMixture):
+    """An immutable Gaussian mixture with diagonal covariances.
 
     Attributes:
         weights: (components,), non-negative and summing to one.
@@ -33,49 +81,12 @@ class Mixture:
         variances: (components, dims), positive.
     """
 
-    weights: Float64
-    means: Float64
-    variances: Float64
-    _kernel: PerKernels[reference.Gaussians] = field(init=False)
+    covariance_type = "diag"
 
-    def __init__(self, weights: ArrayLike, means: ArrayLike, variances: ArrayLike) -> None:
-        weights = checks.frozen(weights, "weights", 1)
-        means = checks.frozen(means, "means", 2)
-        variances = checks.frozen(variances, "variances", 2)
-        if not means.size or means.shape != variances.shape or len(weights) != len(means):
-            raise InputError(
-                "weights, means and variances must have shapes (k,), (k, dims) and (k, dims), "
-                f"none empty, but have {weights.shape}, {means.shape} and {variances.shape}"
-            )
-        if weights.min() < 0 or abs(weights.sum() - 1) > 1e-4:
-            raise InputError(
-                "weights must be non-negative and sum to 1, "
-                f"but the least is {weights.min():g} and the sum {weights.sum():g}"
-            )
-        if variances.min() <= 0:
-            raise InputError(f"variances must be positive, but the least is {variances.min():g}")
-        self._hold(weights, means, variances)
-
-    def _hold(self, weights: Float64, means: Float64, variances: Float64) -> Mixture:
-        weights.flags.writeable = means.flags.writeable = variances.flags.writeable = False
-        vars(self).update(weights=weights, means=means, variances=variances, _kernel=PerKernels())
-        return self
-
-    def __reduce__(self) -> tuple[type, tuple[Float64, ...]]:
-        return Mixture, (self.weights, self.means, self.variances)
-
-    def __repr__(self) -> str:
-        return f"<Mixture of {self.n_components} components in {self.n_dims} dimensions>"
-
-    @property
-    def n_components(self) -> int:
-        """The number of Gaussians."""
-        return len(self.weights)
-
-    @property
-    def n_dims(self) -> int:
-        """The length of a sample."""
-        return int(self.means.shape[1])
+    @staticmethod
+    def covariance_shape(n_components: int, n_dims: int) -> tuple[int, ...]:
+        """(components, dims)."""
+        return n_components, n_dims
 
     @classmethod
     def concatenate(cls, mixtures: Iterable[Mixture]) -> Mixture:
@@ -91,94 +102,42 @@ class Mixture:
             np.concatenate([part.variances for part in parts]),
         )
 
-    def log_likelihood(self, X: ArrayLike) -> Array:
-        """The log of the density at each row of `X` (n, dims): (n,)."""
-        return cast(Array, self._run("log_likelihood", checks.as_samples(X, self.n_dims)))
+    def _build(self, kernels: Kernels, precision: Precision) -> gaussians.Gaussians:
+        return kernels.Gaussians(self.weights, self.means, self.variances)
 
-    def responsibilities(self, X: ArrayLike) -> Array:
-        """The probability that each row came from each component: (n, components)."""
-        return cast(Array, self._run("responsibilities", checks.as_samples(X, self.n_dims)))
+    def _adapted(
+        self, X: Array, relevance: float, max_iter: int, early_stop: bool, update: str
+    ) -> Self:
+        """All the iterations in one kernel call, since a face's enrolment is little else."""
+        settings = relevance, max_iter, early_stop, update
+        return self._with(*self.run(lambda kernel, _: kernel.adapt(X, *settings), X))
 
-    def best_components(self, X: ArrayLike) -> tuple[Array, Array]:
-        """Each row's likeliest component, and the log of its weighted density: (n,) and (n,)."""
-        best, scores = self._run("best_components", checks.as_samples(X, self.n_dims))
-        return best, scores
 
-    def statistics(
-        self,
-        X: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        hard: bool = False,
-        origin: ArrayLike | None = None,
-        spans: Array | None = None,
-    ) -> Statistics:
-        """The sufficient statistics of `X`, with moments about `origin`, or else about the means.
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class SphericalMixture(IndependentMixture):
+    """An immutable Gaussian mixture with one variance for each component, (components,)."""
 
-        With `hard`, a row goes to its best component only.
-        """
-        samples = checks.as_samples(X, self.n_dims)
-        about = None if origin is None else checks.frozen(origin, "origin", 2)
-        if about is not None and about.shape != self.means.shape:
-            raise InputError(f"origin has shape {about.shape}, not {self.means.shape}")
-        if sample_weight is None:
-            counts, first, second, total = self._run(
-                "statistics", samples, None, hard, about, spans
-            )
-        else:
-            weights = checks.as_weights(sample_weight, len(samples))
-            unit = float(weights.max(initial=0)) or 1.0  # keeps any weights within float32
-            scaled = (weights / unit).astype("f4")
-            sums = self._run("statistics", samples, scaled, hard, about, spans)
-            counts, first, second, total = (unit * part for part in sums)
-        return Statistics(counts, first, second, total, self.means if about is None else about)
+    covariance_type = "spherical"
 
-    def gradients(self, statistics: Statistics) -> tuple[Float64, Float64, Float64]:
-        """The mean log-likelihood's gradients by weights, means and variances, each whitened."""
-        counts, roots = statistics.counts[:, None], np.sqrt(self.weights)[:, None]
-        scale = 1 / (counts.sum() * roots)
-        return (
-            (counts * scale - roots)[:, 0],
-            statistics.first * scale / np.sqrt(self.variances),
-            (statistics.second / self.variances - counts) * scale / np.sqrt(2),
-        )
+    @staticmethod
+    def covariance_shape(n_components: int, n_dims: int) -> tuple[int, ...]:
+        """(components,)."""
+        return (n_components,)
 
-    def adapt(
-        self, X: ArrayLike, relevance: float = 10, max_iter: int = 3, early_stop: bool = True
-    ) -> Mixture:
-        """This mixture moved toward `X` by relevance adaptation (eqs 2 to 5).
+    @staticmethod
+    def _from_moments(moments: Float64) -> Float64:
+        variances: Float64 = moments.mean(1)
+        return variances
 
-        With `early_stop`, an iteration after the first is undone, and is the last, if it leaves a
-        component nearer to another's parent than to its own (eqs 14 and 15).
-        """
-        samples = checks.as_samples(X, self.n_dims)
-        if not len(samples):
-            raise NotEnoughDataError("adaptation needs at least 1 sample, but X is empty")
-        relevance = checks.real_number(relevance, "relevance", least=0)
-        max_iter = checks.whole_number(max_iter, "max_iter")
-        adapted = self._run("adapt", samples, relevance, max_iter, bool(early_stop))
-        return object.__new__(Mixture)._hold(*adapted)
+    def _build(self, kernels: Kernels, precision: Precision) -> gaussians.RoundGaussians:
+        return kernels.RoundGaussians(self.weights, self.means, self.variances)
 
-    def kernel(self) -> reference.Gaussians:
-        """This mixture as the active kernels hold it, for the package's own use."""
-        return self._kernel.get(self._build)
+    def _whitened(self, statistics: Statistics) -> tuple[Float64, Float64]:
+        by_means, by_variances = super()._whitened(statistics)
+        return by_means, by_variances.sum(1, keepdims=True) / np.sqrt(self.n_dims)
 
-    def _build(self, kernels: Kernels) -> reference.Gaussians:
-        low, high = _FLOAT32_VARIANCES
-        with np.errstate(over="ignore"):
-            reach = np.abs(self.means - self.weights @ self.means) / np.sqrt(self.variances)
-        fits = low < self.variances.min() and self.variances.max() < high
-        fits = fits and reach.max() < _FLOAT32_REACH and np.abs(self.means).max() < high
-        build = kernels.Gaussians if fits else reference.Gaussians
-        return build(self.weights, self.means, self.variances)
 
-    def _run(self, method: str, X: Array, *arguments: Any) -> Any:
-        try:
-            return getattr(self._kernel.get(self._build), method)(X, *arguments)
-        except FloatingPointError:
-            checks.require_finite(X, "X")
-        try:  # the data are finite, so float32 overflowed
-            exact = reference.Gaussians(self.weights, self.means, self.variances)
-            return getattr(exact, method)(X, *arguments)
-        except FloatingPointError as error:
-            raise InputError("X lies too far from the mixture even for float64") from error
+def _require_positive(values: Float64, name: str) -> None:
+    if not 0 < values.min(initial=1) <= values.max(initial=1) < np.inf:
+        least = values.min()
+        raise InputError(f"{name} must be positive and finite, but the least is {least:g}")

@@ -22,7 +22,7 @@ Importance = Callable[[Array], Array]
 class Sample:
     """Rows in the data's order, weighted so that their sums estimate those of all `n_rows`."""
 
-    rows: Float64
+    rows: Array
     weights: Float64
     n_rows: int
 
@@ -47,21 +47,26 @@ class _Reservoir:
 
     def best(self, size: int) -> _Reservoir:
         """A copy of that many rows. Keeping their order means that rounding cannot shuffle them."""
-        kept = np.flatnonzero(self.priorities > 0)
-        if len(kept) > size:
-            kept = np.sort(kept[np.argpartition(-self.priorities[kept], size)[:size]])
-        return _Reservoir(size, self.n_rows, *(array[kept] for array in self.arrays()))
+        n_left_out = len(self.priorities) - size
+        bar = np.partition(self.priorities, n_left_out)[n_left_out] if n_left_out > 0 else 0
+        kept = np.flatnonzero(self.priorities >= bar if bar else self.priorities > 0)[:size]
+        parts = (array[kept] for array in self.arrays()[1:])
+        return _Reservoir(size, self.n_rows, self.rows.take(kept, axis=0), *parts)
 
 
 def draw(source: Source, size: int, seed: int, importance: Importance | None = None) -> Sample:
     """Up to `size` rows of positive weight, favouring those of high weight and `importance`."""
     drawn = source.total(partial(_draw_chunk, size + 1, seed, importance))
     bar = drawn.priorities.min() if len(drawn.rows) > size else 0  # the best row that is left out
-    drawn = drawn.best(size)
-    if not np.isfinite(drawn.rows).all():
+    drawn = drawn.best(size) if bar else drawn
+    rows = drawn.rows
+    largest = np.maximum(rows.max(initial=0), -rows.min(initial=0))
+    if not np.isfinite(largest):
         source.total(Chunk.require_finite)
+    if not 1e-12 < largest < 1e12:  # float32 could not hold the squared distances
+        rows = rows.astype(np.float64, copy=False)
     weights = np.maximum(drawn.weights, bar / drawn.importances)
-    return Sample(drawn.rows.astype(np.float64), weights, drawn.n_rows)
+    return Sample(rows, weights, drawn.n_rows)
 
 
 def _draw_chunk(size: int, seed: int, importance: Importance | None, chunk: Chunk) -> _Reservoir:
@@ -69,7 +74,10 @@ def _draw_chunk(size: int, seed: int, importance: Importance | None, chunk: Chun
     weights = ones if chunk.weights is None else chunk.weights
     with chunk.locating_errors():
         importances = ones if importance is None else importance(chunk.X)
-    uniform = np.random.Generator(np.random.PCG64(seed).advance(chunk.start)).random(len(ones))
-    priorities = weights * importances / (1 - uniform)
-    n_rows = int(np.count_nonzero(weights))
+    priorities = np.random.Generator(np.random.PCG64(seed).advance(chunk.start)).random(len(ones))
+    np.divide(importances, np.subtract(1, priorities, out=priorities), out=priorities)
+    n_rows = len(ones)
+    if chunk.weights is not None:
+        priorities *= weights
+        n_rows = int(np.count_nonzero(weights))
     return _Reservoir(size, n_rows, chunk.X, weights, importances, priorities).best(size)

@@ -6,24 +6,23 @@ from functools import partial
 
 import numpy as np
 
-from fastface._core import Array, Float64
-from fastface.errors import NotEnoughDataError
-from fastface.mixture.kmeans import kmeans
-from fastface.mixture.model import Mixture
-from fastface.mixture.sampling import draw
+from fastface._core import Array, Float64, kernels
+from fastface.errors import InputError, NotEnoughDataError
+from fastface.mixture.kmeans import Centres, kmeans
+from fastface.mixture.sampling import Sample, draw
 from fastface.mixture.sources import Source
 
 METHODS = ("kmeans", "k-means++", "random", "random_from_data")
 
 _LEAST_SAMPLE = 16384
 _SAMPLE_PER_COMPONENT = 16
+_FARTHEST = 1e150  # whose square is still finite
 
 
-def partition(source: Source, n_components: int, method: str, seed: int) -> Mixture:
-    """Equal round Gaussians, whose nearest centres give the data its first division."""
-    from sklearn import config_context  # slow to import, and only training needs it
-    from sklearn.cluster import kmeans_plusplus
-
+def partition(
+    source: Source, n_components: int, method: str, seed: int, moments: str = "diagonal"
+) -> Centres:
+    """Centres, the nearest of which gives each row its first component."""
     size = max(_LEAST_SAMPLE, _SAMPLE_PER_COMPONENT * n_components)
     sample = draw(source, size, seed)
     if sample.n_rows < n_components:
@@ -31,37 +30,63 @@ def partition(source: Source, n_components: int, method: str, seed: int) -> Mixt
             f"Expected n_samples >= n_components: {n_components} components need as many samples "
             f"with a weight above zero, but n_samples = {sample.n_rows}"
         )
-    centre = np.average(sample.rows, axis=0, weights=sample.weights)
-    spread = float(np.mean((sample.rows - centre) ** 2)) or 1.0
     rng = np.random.default_rng([seed, 1])
-    luck = sample.weights / rng.exponential(size=len(sample.rows))
-    guess = _round_gaussians(sample.rows[np.argsort(-luck)[:n_components]], spread)
     if method == "random_from_data" or n_components == 1:
-        return guess
-    if method == "random":  # the means of random responsibilities
-        shares = rng.random((n_components, len(sample.rows)))
-        shares *= sample.weights
-        return _round_gaussians(shares @ sample.rows / shares.sum(1, keepdims=True), spread)
+        return Centres(sample.rows[_some_rows(sample, n_components, rng)], moments)
+    if method == "random":
+        return Centres(_random_means(sample, n_components, rng), moments)
 
     if sample.n_rows > size:
         # A plain sample can miss a small, far cluster. Draw again, favouring rows far from a guess.
-        typical = np.average(_distances(guess, 0, sample.rows), weights=sample.weights)
-        sample = draw(source, size, seed + 1, partial(_distances, guess, typical + 1e-6))
-    rows, weights = (sample.rows - centre) / np.sqrt(spread), sample.weights / sample.weights.max()
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        centres, _ = kmeans_plusplus(rows, n_components, sample_weight=weights, random_state=seed)
+        guess = Centres(_clipped(sample.rows[_some_rows(sample, n_components, rng)]))
+        sample = draw(source, size, seed + 1, _importance(guess, sample))
+    rows, weights = sample.rows, sample.weights / sample.weights.max()
+    uniforms = rng.random((n_components - 1, 2 + int(np.log(n_components))))
+    active = kernels() if rows.dtype == np.float32 else kernels().double
+    centres = rows[active.spread_centres(rows, weights, _some_rows(sample, 1, rng)[0], uniforms)]
     if method == "kmeans":
-        centres = kmeans(rows.astype(np.float32), weights.astype(np.float32), centres)
-    return _round_gaussians(centre + centres * np.sqrt(spread), spread)
+        centres = kmeans(rows, weights.astype(rows.dtype), centres)
+    return Centres(centres, moments)
 
 
-def _round_gaussians(centres: Float64, variance: float) -> Mixture:
-    weights = np.full(len(centres), 1 / len(centres))
-    return Mixture(weights, centres, np.full(centres.shape, variance))
+def _some_rows(sample: Sample, n: int, rng: np.random.Generator) -> Array:
+    """The numbers of n different rows, drawn by weight."""
+    priorities = sample.weights / rng.exponential(size=len(sample.rows))
+    return np.sort(np.argpartition(-priorities, n - 1)[:n])
 
 
-def _distances(centres: Mixture, offset: float, X: Array) -> Array:
-    """`offset` plus half the squared standard distance of each row from its nearest centre."""
-    peak = np.log(centres.weights[0]) - 0.5 * np.log(2 * np.pi * centres.variances[0]).sum()
-    distances: Array = np.maximum(peak - centres.best_components(X)[1], 0) + offset
+def _random_means(sample: Sample, n: int, rng: np.random.Generator) -> Float64:
+    """The means of random responsibilities, which an outlier is kept from dragging."""
+    rows = sample.rows.clip(*np.quantile(sample.rows, [0.01, 0.99], axis=0)).astype(np.float64)
+    shares = rng.random((len(rows), n)) * (sample.weights / sample.weights.max())[:, None]
+    return kernels().cross_product(shares / shares.sum(0), rows)
+
+
+def _importance(guess: Centres, sample: Sample) -> partial[Float64]:
+    """Half by weight, and half by squared distance, up to what is sure to be drawn.
+
+    The farthest few rows do not count as typical, or one outlier would hide all nearer ones.
+    """
+    distances = _distances(guess, 1.0, 0.0, np.inf, sample.rows)
+    n_usual = len(distances) - len(distances) // 2048
+    usual = distances <= np.partition(distances, n_usual - 1)[n_usual - 1]
+    shares = sample.weights[usual] / sample.weights[usual].sum()
+    typical = float(np.sum(shares * distances[usual])) or 1e-30
+    return partial(_distances, guess, typical, 1.0, 4 * sample.n_rows / len(distances))
+
+
+def _distances(centres: Centres, unit: float, offset: float, most: float, X: Array) -> Float64:
+    """`offset` plus each row's squared distance from its nearest centre, in units and capped."""
+    try:
+        scores = centres.best_components(X)[1]
+    except InputError:
+        scores = centres.best_components(_clipped(X))[1]
+    distances: Float64 = np.negative(scores, dtype=np.float64)
+    np.minimum(distances, most * unit, out=distances)
+    distances /= unit
+    distances += offset
     return distances
+
+
+def _clipped(X: Array) -> Array:
+    return X if X.dtype == np.float32 else X.clip(-_FARTHEST, _FARTHEST)

@@ -1,9 +1,16 @@
 # Relevance adaptation of a diagonal mixture.
 
-from .densities cimport Model, Samples
+from .blocks cimport Model, Samples
+
+
+cdef struct Relevance:
+    double factor  # tau of eq 5
+    bint weights   # which parameters move
+    bint means
+    bint variances
 
 
 cdef int run_adaptation(
-    const Model* world, double* parent_values, Samples samples, double relevance, int max_iter,
+    const Model* world, double* parent_values, Samples samples, Relevance relevance, int max_iter,
     bint early_stop, double* result,
 ) except -1

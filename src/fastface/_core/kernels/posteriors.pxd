@@ -1,8 +1,16 @@
-# One answer for each sample.
+# Answers for each sample.
 
-from .densities cimport Model, Samples
+from .blocks cimport Model, Samples
+from .reals cimport real
+
+
+cdef enum Answer:
+    LOG_LIKELIHOOD    # (n,)
+    BEST              # (n,): the best component's log-density, beside its number
+    RESPONSIBILITIES  # (n, n_components)
+    LOG_DENSITIES     # (n, n_components)
 
 
 cdef int run_posteriors(
-    const Model* model, Samples samples, float* log_likelihood, float* responsibilities, int* best,
+    const Model* model, Samples samples, Answer answer, real* out, int* best,
 ) except -1

@@ -6,9 +6,10 @@
 from libc.stdint cimport uint32_t
 
 from fastface._core.simd cimport (  # no-cython-lint
-    LANES, MOST_LANES, REGISTERS, count_bits, fold, from_bits, lane_sum, lanes_at_least,
-    lanes_left, load, load_first, lowest_bit, padded, prefetch, real, splat, splat_bits, store,
-    store_first, to_bits, transpose, vexp2, vf, vlog2, vmax, vmin, vsqrt, where_above, write_rows,
+    LANES, MOST_LANES, REGISTERS, count_bits, fold, from_bits, lane_sum, lane_sums,
+    lanes_at_least, lanes_left, load, load_first, lowest_bit, padded, prefetch, real, splat,
+    splat_bits, store, store_first, to_bits, transpose, vexp2, vf, vlog2, vmax, vmin, vsqrt,
+    where_above, write_rows,
 )
 
 

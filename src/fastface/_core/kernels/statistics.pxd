@@ -1,12 +1,14 @@
-# Sufficient statistics of a diagonal mixture.
+# Sufficient statistics whose second moments are diagonal, and the stages that all share.
 
-from .densities cimport Model, Parameters, Samples
+from .blocks cimport Block, Model, Samples
+from .densities cimport Parameters
+from .reals cimport real
 
 
 cdef struct StatisticsJob:
     const Model* model
     Samples samples
-    const float* weights  # (n,), or NULL
+    const real* weights   # (n,), or NULL
     bint hard             # give each sample to its best component alone, as k-means does
     const int* spans      # (blocks, 2): the first and past-the-last components that count, or NULL
     double* counts        # (n_components,)
@@ -15,7 +17,7 @@ cdef struct StatisticsJob:
     double log_likelihood
 
 
-cdef float negligible_share(const Model* model, Parameters mixture) noexcept nogil
+cdef real negligible_share(const Model* model, Parameters mixture) noexcept nogil
 
 # Fill the job's sums on this thread, in `statistics_floats` of scratch. False if one is not finite.
 cdef bint collect_statistics(StatisticsJob* job, float* scratch) noexcept nogil
@@ -24,3 +26,17 @@ cdef Py_ssize_t statistics_floats(const Model* model) noexcept nogil
 
 # The same sums, in threads.
 cdef int run_statistics(StatisticsJob* job) except -1
+
+# Score a block, and leave responsibilities times weights as its scores. Gives its log-likelihood.
+cdef double weigh_block(
+    Block* block, const Model* model, const StatisticsJob* job, Py_ssize_t first,
+) noexcept nogil
+
+cdef Py_ssize_t sums_size(const Model* model) noexcept nogil
+
+cdef void add_block(const Block* block, const Model* model, real* sums) noexcept nogil
+
+# Add a task's sums, and the double after them that is its log-likelihood, to the job's.
+cdef void merge_sums(StatisticsJob* job, const real* sums) noexcept nogil
+
+cdef void clear_statistics(StatisticsJob* job) noexcept nogil

@@ -2,30 +2,31 @@
 #
 # A sample matters to few components, so each component visits only the samples that do.
 
-from libc.math cimport isfinite
+from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from fastface._core.simd cimport (
-    LANES, count_bits, lane_sum, lanes_at_least, lanes_left, load, load_first, lowest_bit, splat,
-    store, vf, where_above,
+from fastface._core.tasks cimport groups_of, run
+
+from .blocks cimport (
+    BLOCK, ONES, TILE_VECTORS, Block, Model, add_densities, as_floats, block_size, clear_reals,
+    component, find_peaks, place_block, row_work, sum_log_densities,
 )
-from fastface._core.tasks cimport clear, groups_of, run
-
-from .densities cimport (
-    BLOCK, ONES, TILE_VECTORS, Block, Model, Parameters, add_densities, block_floats, component,
-    find_peaks, place_block, present, row_work, score_block, sum_log_densities,
+from .densities cimport Parameters, score_block
+from .reals cimport (
+    IS_DOUBLE, LANES, SMALLEST, count_bits, lane_sum, lanes_at_least, lanes_left, load, load_first,
+    lowest_bit, real, splat, store, vf, where_above,
 )
 
 
-cdef float negligible_share(const Model* model, Parameters mixture) noexcept nogil:
+cdef real negligible_share(const Model* model, Parameters mixture) noexcept nogil:
     """The responsibility below which a sample is left out of the sums.
 
     A far sample adds its responsibility times its squared distance to a variance, so the narrower
     a component is beside the whole mixture, the smaller the share that still shows.
     """
     cdef Py_ssize_t k, d, n_dims = model.n_dims
-    cdef double variance, least, overall, share = 1e-8
+    cdef double variance, least, overall, most = 1e-14 if IS_DOUBLE else 1e-8, share = most
     for d in range(n_dims):
         least, overall = 1e300, 0
         for k in range(model.n_components):
@@ -33,12 +34,12 @@ cdef float negligible_share(const Model* model, Parameters mixture) noexcept nog
             least = min(least, variance)
             variance += (mixture.means[k * n_dims + d] - model.centre[d]) ** 2
             overall += mixture.weights[k] * variance
-        share = min(share, 1e-6 * least / overall)
-    return <float>max(share, 1e-28)
+        share = min(share, 100 * most * least / overall)
+    return <real>max(share, 1e-28)
 
 
 cdef inline Py_ssize_t statistics_rows(const StatisticsJob* job) noexcept nogil:
-    """The samples in a task, whose blocks are summed in float32. Merging tasks is serial."""
+    """The samples in a task, whose blocks are summed in `real`. Merging tasks is serial."""
     return 4096 if job.samples.n >= 65536 and row_work(job.model) < 1e5 else 1024
 
 
@@ -47,17 +48,17 @@ cdef inline Py_ssize_t n_spare(const Model* model) noexcept nogil:
     return model.n_dims % LANES if 8 * (model.n_dims % LANES) <= 3 * LANES else 0
 
 
-cdef inline Py_ssize_t component_floats(const Model* model) noexcept nogil:
+cdef inline Py_ssize_t component_size(const Model* model) noexcept nogil:
     """A component's sums: (2, width) moments, then vectors of counts and of the spare moments."""
     return 2 * model.width + LANES * (1 + 2 * n_spare(model))
 
 
-cdef inline Py_ssize_t sums_floats(const Model* model) noexcept nogil:
-    return model.n_components * component_floats(model)
+cdef Py_ssize_t sums_size(const Model* model) noexcept nogil:
+    return model.n_components * component_size(model)
 
 
 cdef inline void add_row(
-    int n_vectors, const float* row, float gamma, const float* mean, vf* first, vf* second,
+    int n_vectors, const real* row, real gamma, const real* mean, vf* first, vf* second,
 ) noexcept nogil:
     cdef vf deviation, weighted
     cdef int v
@@ -69,8 +70,8 @@ cdef inline void add_row(
 
 
 cdef inline void add_moments(
-    int n_vectors, const float* rows, Py_ssize_t width, uint64_t members, const float* gammas,
-    const float* mean, float* moments,
+    int n_vectors, const real* rows, Py_ssize_t width, uint64_t members, const real* gammas,
+    const real* mean, real* moments,
 ) noexcept nogil:
     """Add the member rows to some vectors of one component's moments."""
     cdef vf first[2][TILE_VECTORS]
@@ -99,7 +100,7 @@ cdef inline void add_moments(
 
 
 cdef inline void add_column(
-    const float* column, const float* gammas, int n, float mean, float* moments,
+    const real* column, const real* gammas, int n, real mean, real* moments,
 ) noexcept nogil:
     """Add every sample's value in one dimension to two vectors of one component's moments."""
     cdef vf deviation, weighted, first = load(moments), second = load(moments + LANES)
@@ -115,11 +116,11 @@ cdef inline void add_column(
 
 
 cdef inline void add_members(
-    const Block* block, const Model* model, Py_ssize_t k, uint64_t members, float* moments,
+    const Block* block, const Model* model, Py_ssize_t k, uint64_t members, real* moments,
 ) noexcept nogil:
     cdef Py_ssize_t d, width = model.width, stop = width, spare = n_spare(model)
-    cdef const float* gammas = block.scores + k * BLOCK
-    cdef const float* mean = component(model, k) + 2 * width
+    cdef const real* gammas = block.scores + k * BLOCK
+    cdef const real* mean = component(model, k) + 2 * width
     if spare and block.has_columns and count_bits(members) > spare * (BLOCK // LANES):
         stop -= LANES
         for d in range(spare):
@@ -139,11 +140,11 @@ cdef inline void add_members(
 
 
 cdef inline void weigh_softly(
-    Block* block, Py_ssize_t n_components, const float* weights, float negligible,
+    Block* block, Py_ssize_t n_components, const real* weights, real negligible,
 ) noexcept nogil:
     """Replace the scores with responsibilities times weights, or with zero where negligible."""
     cdef Py_ssize_t i, _k
-    cdef float* scores
+    cdef real* scores
     cdef vf bound, share
     add_densities(block, n_components)
     for i from 0 <= i < block.n by LANES:
@@ -156,11 +157,11 @@ cdef inline void weigh_softly(
 
 
 cdef inline void weigh_hard(
-    Block* block, Py_ssize_t n_components, const float* weights,
+    Block* block, Py_ssize_t n_components, const real* weights,
 ) noexcept nogil:
     """Replace each sample's first best score with its weight, and the others with zero."""
     cdef Py_ssize_t i, _k
-    cdef float* scores
+    cdef real* scores
     cdef vf peak, unclaimed, left
     find_peaks(block, n_components)
     for i from 0 <= i < block.n by LANES:
@@ -173,7 +174,19 @@ cdef inline void weigh_hard(
             scores += BLOCK
 
 
-cdef void add_block(const Block* block, const Model* model, float* sums) noexcept nogil:
+cdef double weigh_block(
+    Block* block, const Model* model, const StatisticsJob* job, Py_ssize_t first,
+) noexcept nogil:
+    cdef const real* weights = job.weights + first if job.weights else ONES
+    score_block(block, model, &job.samples, first, True)
+    if job.hard:
+        weigh_hard(block, model.n_components, weights)
+    else:
+        weigh_softly(block, model.n_components, weights, model.negligible)
+    return sum_log_densities(block, weights)
+
+
+cdef void add_block(const Block* block, const Model* model, real* sums) noexcept nogil:
     """Add a weighed block to one task's sums."""
     cdef uint64_t members
     cdef Py_ssize_t i, k
@@ -183,50 +196,43 @@ cdef void add_block(const Block* block, const Model* model, float* sums) noexcep
         for i from 0 <= i < BLOCK by LANES:
             if i < block.n:
                 gamma = load(block.scores + k * BLOCK + i)
-                members |= lanes_at_least(gamma, splat(1e-37)) << i
+                members |= lanes_at_least(gamma, splat(SMALLEST)) << i
                 count += gamma
         if members:
             store(sums + 2 * model.width, count)
-            add_members(block, model, k, members & present(block), sums)
-        sums += component_floats(model)
+            add_members(block, model, k, members, sums)
+        sums += component_size(model)
 
 
 cdef void statistics_task(
-    void* shared, Py_ssize_t index, float* scratch, float* sums,
+    void* shared, Py_ssize_t index, float* scratch, float* partial,
 ) noexcept nogil:
     cdef StatisticsJob* job = <StatisticsJob*>shared
     cdef Py_ssize_t first, lowest = 0, rows = statistics_rows(job), start = index * rows
     cdef Model model = job.model[0]
+    cdef real* sums = <real*>partial
     cdef double log_likelihood = 0
-    cdef const float* weights
     cdef Block block
-    place_block(&block, &model, scratch)
-    clear(sums, sums_floats(&model))
+    place_block(&block, &model, <real*>scratch)
+    clear_reals(sums, sums_size(&model))
     for first from start <= first < min(start + rows, job.samples.n) by BLOCK:
         if job.spans:
             lowest = job.spans[2 * (first // BLOCK)]
             model.n_components = job.spans[2 * (first // BLOCK) + 1] - lowest
             model.components = component(job.model, lowest)
             model.constants = job.model.constants + lowest
-        weights = job.weights + first if job.weights else ONES
-        score_block(&block, &model, &job.samples, first, True)
-        if job.hard:
-            weigh_hard(&block, model.n_components, weights)
-        else:
-            weigh_softly(&block, model.n_components, weights, model.negligible)
-        add_block(&block, &model, sums + lowest * component_floats(&model))
-        log_likelihood += sum_log_densities(&block, weights)
-    memcpy(sums + sums_floats(job.model), &log_likelihood, sizeof(double))
+        log_likelihood += weigh_block(&block, &model, job, first)
+        add_block(&block, &model, sums + lowest * component_size(&model))
+    memcpy(sums + sums_size(job.model), &log_likelihood, sizeof(double))
 
 
-cdef void merge_statistics(void* shared, const float* sums) noexcept nogil:
-    cdef StatisticsJob* job = <StatisticsJob*>shared
+cdef void merge_sums(StatisticsJob* job, const real* sums) noexcept nogil:
     cdef Py_ssize_t k, d, n_dims = job.model.n_dims, width = job.model.width
     cdef Py_ssize_t spare = n_spare(job.model)
-    cdef const float* own
+    cdef const real* own
     cdef double count, log_likelihood
     for k in range(job.model.n_components):
-        own = sums + k * component_floats(job.model)
+        own = sums + k * component_size(job.model)
         count = lane_sum(load(own + 2 * width))
         if count:
             job.counts[k] += count
@@ -239,8 +245,12 @@ cdef void merge_statistics(void* shared, const float* sums) noexcept nogil:
                 job.first[d] += lane_sum(load(own))
                 job.second[d] += lane_sum(load(own + LANES))
                 own += 2 * LANES
-    memcpy(&log_likelihood, sums + sums_floats(job.model), sizeof(double))
+    memcpy(&log_likelihood, sums + sums_size(job.model), sizeof(double))
     job.log_likelihood += log_likelihood
+
+
+cdef void merge_statistics(void* shared, const float* partial) noexcept nogil:
+    merge_sums(<StatisticsJob*>shared, <const real*>partial)
 
 
 cdef void clear_statistics(StatisticsJob* job) noexcept nogil:
@@ -255,16 +265,16 @@ cdef bint are_finite(const StatisticsJob* job) noexcept nogil:
     cdef bint finite = isfinite(job.log_likelihood) != 0
     cdef Py_ssize_t i
     for i in range(job.model.n_components * job.model.n_dims):
-        finite &= job.second[i] < 1e300
+        finite &= job.second[i] < INFINITY
     return finite
 
 
 cdef Py_ssize_t statistics_floats(const Model* model) noexcept nogil:
-    return block_floats(model) + sums_floats(model) + LANES
+    return as_floats(block_size(model) + sums_size(model) + LANES)
 
 
 cdef bint collect_statistics(StatisticsJob* job, float* scratch) noexcept nogil:
-    cdef float* sums = scratch + block_floats(job.model)
+    cdef float* sums = scratch + as_floats(block_size(job.model))
     cdef Py_ssize_t index
     clear_statistics(job)
     for index in range(groups_of(job.samples.n, statistics_rows(job))):
@@ -278,9 +288,9 @@ cdef int run_statistics(StatisticsJob* job) except -1:
     clear_statistics(job)
     run(
         statistics_task, job, groups_of(job.samples.n, statistics_rows(job)),
-        1.5 * share * statistics_rows(job) * row_work(job.model), block_floats(job.model),
-        merge_statistics, sums_floats(job.model) + 2,
+        1.5 * share * statistics_rows(job) * row_work(job.model), as_floats(block_size(job.model)),
+        merge_statistics, as_floats(sums_size(job.model)) + 2,
     )
     if not are_finite(job):
-        raise FloatingPointError("a statistic is not finite in float32")
+        raise FloatingPointError("a statistic is not finite")
     return 0

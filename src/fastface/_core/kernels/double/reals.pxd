@@ -44,8 +44,8 @@ include "fastface/_core/lanes.pxi"
 
 
 cdef inline vf vexp2(vf x) noexcept nogil:
-    """2 ** x for x <= 0, to 4e-14. It stops at 2 ** -300, well clear of the subnormal numbers."""
-    x = vmax(x, splat(-300))
+    """2 ** x for x <= 0, to 4e-14. It stops at 2 ** -900, well clear of the subnormal numbers."""
+    x = vmax(x, splat(-900))
     cdef vf shifted = x + splat(6755399441055744.0)  # 1.5 * 2 ** 52: round(x) is in the low bits
     cdef vf f = x - (shifted - splat(6755399441055744.0))
     # The even and the odd powers are summed apart, which halves the chain of dependent steps.

@@ -1,0 +1,132 @@
+# Samples into a block, and its scores into log-likelihoods.
+
+from libc.math cimport M_LN2
+
+from fastface._core.tasks cimport require
+
+from .reals cimport (
+    IS_DOUBLE, LANES, MOST_LANES, lanes_left, load, load_first, padded, prefetch, real, splat,
+    store, transpose, vexp2, vf, vlog2, vmax,
+)
+
+
+ONES = [1 for _ in range(BLOCK)]
+
+
+cdef Samples view_samples(X, Py_ssize_t n_dims) except *:
+    """View a C-contiguous float32 or float64 array, which the caller keeps alive."""
+    cdef const float[:, ::1] singles
+    cdef const double[:, ::1] doubles
+    if X.itemsize == 4:
+        singles = X
+        require(singles.shape[1] == n_dims, "the samples' dimension")
+        return Samples(<const char*>&singles[0, 0], singles.shape[0], False)
+    doubles = X
+    require(doubles.shape[1] == n_dims, "the samples' dimension")
+    return Samples(<const char*>&doubles[0, 0], doubles.shape[0], True)
+
+
+cdef inline vf centred(vf x, vf high, vf low) noexcept nogil:
+    return x - high if IS_DOUBLE else x - high - low
+
+
+cdef void load_rows(
+    Block* block, const Model* model, const Samples* samples, Py_ssize_t first,
+) noexcept nogil:
+    """Centre up to BLOCK samples into `rows`, and fill out the last vector of them with zeros."""
+    cdef Py_ssize_t i, d, n_dims = model.n_dims, width = model.width
+    cdef Py_ssize_t n = min(<Py_ssize_t>BLOCK, samples.n - first)
+    cdef const real* own = <const real*>samples.data + first * n_dims
+    cdef const float* singles = <const float*>samples.data + first * n_dims
+    cdef const double* doubles = <const double*>samples.data + first * n_dims
+    cdef const double* centre = model.centre
+    cdef real* rows = block.rows
+    cdef vf high, low
+    cdef int lanes
+    block.n = <int>n
+    if samples.is_double == <bint>IS_DOUBLE:
+        for d from 0 <= d < n_dims by LANES:
+            high, low = load(model.centre_parts + d), load(model.centre_parts + width + d)
+            lanes = lanes_left(n_dims - d)
+            for i in range(n):
+                store(
+                    rows + i * width + d,
+                    centred(load_first(own + i * n_dims + d, lanes), high, low),
+                )
+    else:
+        for i in range(n):
+            store(rows + (i + 1) * width - LANES, splat(0))
+            for d in range(n_dims):
+                if IS_DOUBLE:
+                    rows[i * width + d] = <real>(singles[i * n_dims + d] - centre[d])
+                else:
+                    rows[i * width + d] = <real>(doubles[i * n_dims + d] - centre[d])
+    clear_reals(rows + n * width, (padded(n) - n) * width)
+
+
+cdef void rows_to_columns(Block* block, const Model* model) noexcept nogil:
+    cdef Py_ssize_t i, d, n_dims = model.n_dims, width = model.width
+    cdef const real* rows = block.rows
+    cdef real* columns = block.columns
+    for i from 0 <= i < block.n by LANES:
+        for d from 0 <= d < n_dims by LANES:
+            transpose(
+                rows + i * width + d, width, columns + d * BLOCK + i, BLOCK,
+                lanes_left(n_dims - d), LANES,
+            )
+
+
+cdef void load_columns(Block* block, const Model* model, const real* rows) noexcept nogil:
+    """Centre a whole block straight into `columns`. It reads up to a vector past the last row."""
+    cdef vf square[MOST_LANES]
+    cdef vf high, low
+    # With few components, scoring is over too soon to fetch the next block behind it.
+    cdef Py_ssize_t fetched = 0 if model.n_components < 32 else block.n_upcoming
+    cdef Py_ssize_t i, d, n_dims = model.n_dims
+    cdef real* columns = block.columns
+    cdef int r
+    block.n = BLOCK
+    for i from 0 <= i < BLOCK by LANES:
+        for d from 0 <= d < n_dims by LANES:
+            high, low = load(model.centre_parts + d), load(model.centre_parts + model.width + d)
+            for r in range(LANES):
+                if fetched < block.n_upcoming:
+                    prefetch(block.upcoming + fetched)
+                    fetched += sizeof(vf)
+                square[r] = centred(load(rows + (i + r) * n_dims + d), high, low)
+            transpose(
+                <real*>square, LANES, columns + d * BLOCK + i, BLOCK, lanes_left(n_dims - d), LANES
+            )
+    if model.n_components < 32:
+        block.n_upcoming = 0
+
+
+cdef void find_peaks(Block* block, Py_ssize_t n_scores) noexcept nogil:
+    """Each sample's best score, which is also its log-density if only that component counts."""
+    cdef const real* scores = block.scores
+    cdef Py_ssize_t i, k
+    cdef vf peak, other
+    for i from 0 <= i < block.n by LANES:
+        peak = other = load(scores + (n_scores - 1) * BLOCK + i)
+        for k in range(0, n_scores - 1, 2):
+            peak = vmax(peak, load(scores + k * BLOCK + i))
+            other = vmax(other, load(scores + (k + 1) * BLOCK + i))
+        peak = vmax(peak, other)
+        store(block.peak + i, peak)
+        store(block.log_density + i, peak * splat(M_LN2))
+
+
+cdef void add_densities(Block* block, Py_ssize_t n_scores) noexcept nogil:
+    """Log-sum-exp. Leaves in `scores` each density over the peak, and their sum in `total`."""
+    cdef real* scores = block.scores
+    cdef Py_ssize_t i, k
+    cdef vf peak, density, total
+    find_peaks(block, n_scores)
+    for i from 0 <= i < block.n by LANES:
+        peak, total = load(block.peak + i), splat(0)
+        for k in range(n_scores):
+            density = vexp2(load(scores + k * BLOCK + i) - peak)
+            store(scores + k * BLOCK + i, density)
+            total += density
+        store(block.total + i, total)
+        store(block.log_density + i, (peak + vlog2(total)) * splat(M_LN2))

@@ -1,0 +1,158 @@
+# Products with lower-triangular factors, at half the cost of a matrix product.
+
+from libc.math cimport INFINITY
+
+from .blocks cimport BLOCK, TILE_VECTORS, Block, Model, clear_reals, component
+from .reals cimport (
+    LANES, MOST_LANES, lane_sum, lane_sums, load, padded, real, splat, store, vf, vmax,
+)
+
+
+cdef enum:
+    PANEL = 3  # rows of a factor at a time: with four vectors of samples they fill 16 registers
+
+
+cdef void set_factor(Model* model, Py_ssize_t k, const double* factor, double scale) noexcept nogil:
+    """Pack a dense (n_dims, n_dims) factor."""
+    cdef real* row = model.factors + k * model.factor_stride
+    cdef Py_ssize_t j, d
+    clear_reals(row, factor_size(model))
+    for j in range(model.n_dims):
+        for d in range(j + 1):
+            row[d] = <real>(scale * factor[j * model.n_dims + d])
+        row += padded(j + 1)
+
+
+cdef inline const real* multiply_panel(
+    bint is_tied, int n_rows, int n_vectors, const real* row, Py_ssize_t j,
+    real* columns, const real* mean, real* deviations, real* scores,
+) noexcept nogil:
+    """Rows j and on of a factor, times some vectors of samples. Returns the next row.
+
+    Each panel leaves the deviations in its own dimensions, close together, for those after it.
+    """
+    cdef vf z[PANEL][TILE_VECTORS]
+    cdef vf coefficients[PANEL]
+    cdef const real* rows[PANEL]
+    cdef vf x
+    cdef Py_ssize_t d
+    cdef int c, e, v
+    for c in range(n_rows):
+        rows[c] = row
+        row += (j + c + LANES) & -LANES
+    for v in range(n_vectors):
+        for e in range(n_rows):
+            x = load(columns + (j + e) * BLOCK + v * LANES)
+            if not is_tied:
+                x -= splat(mean[j + e])
+            store(deviations + ((j + e) * n_vectors + v) * LANES, x)
+            for c in range(e, n_rows):
+                if e:
+                    z[c][v] += x * splat(rows[c][j + e])
+                else:
+                    z[c][v] = x * splat(rows[c][j])
+    for d in range(j):
+        for c in range(n_rows):
+            coefficients[c] = splat(rows[c][d])
+        for v in range(n_vectors):
+            x = load(deviations + (d * n_vectors + v) * LANES)
+            for c in range(n_rows):
+                z[c][v] += x * coefficients[c]
+    for v in range(n_vectors):
+        if is_tied:
+            for c in range(n_rows):
+                store(columns + (j + c) * BLOCK + v * LANES, z[c][v])
+        else:
+            x = load(scores + v * LANES)
+            for c in range(n_rows):
+                x -= z[c][v] * z[c][v]
+            store(scores + v * LANES, x)
+    return row
+
+
+cdef inline void multiply_tile(
+    bint is_tied, int n_vectors, Block* block, const Model* model, Py_ssize_t k, Py_ssize_t i,
+) noexcept nogil:
+    cdef const real* row = model.factors + k * model.factor_stride
+    cdef const real* mean = component(model, k) + model.width
+    cdef real* columns = block.columns + i
+    cdef real* scores = block.scores + k * BLOCK + i
+    cdef real* spare = block.spare
+    cdef Py_ssize_t j, n_dims = model.n_dims, odd = n_dims % PANEL
+    cdef vf constant = splat(model.constants[k])
+    cdef int v
+    for v in range(0 if is_tied else n_vectors):
+        store(scores + v * LANES, constant)
+    if odd == 1:
+        row = multiply_panel(is_tied, 1, n_vectors, row, 0, columns, mean, spare, scores)
+    elif odd == 2:
+        row = multiply_panel(is_tied, 2, n_vectors, row, 0, columns, mean, spare, scores)
+    for j from odd <= j < n_dims by PANEL:
+        row = multiply_panel(is_tied, PANEL, n_vectors, row, j, columns, mean, spare, scores)
+    for v in range(0 if is_tied else n_vectors):  # products that overflow can leave NaN
+        store(scores + v * LANES, vmax(load(scores + v * LANES), splat(-INFINITY)))
+
+
+cdef inline void multiply_columns(
+    bint is_tied, Block* block, const Model* model, Py_ssize_t k,
+) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while i + (TILE_VECTORS - 1) * LANES < block.n:
+        multiply_tile(is_tied, TILE_VECTORS, block, model, k, i)
+        i += TILE_VECTORS * LANES
+    if i + LANES < block.n:
+        multiply_tile(is_tied, 2, block, model, k, i)
+        i += 2 * LANES
+    if i < block.n:
+        multiply_tile(is_tied, 1, block, model, k, i)
+
+
+cdef vf multiply_row(const real* factor, Py_ssize_t width, const real* x, real* z) noexcept nogil:
+    """z = factor @ x, with a dimension in each lane. Returns partial sums of its squares."""
+    cdef vf sums[MOST_LANES]
+    cdef vf squares = splat(0)
+    cdef Py_ssize_t length, d
+    cdef int c
+    for length from LANES <= length <= width by LANES:
+        for c in range(LANES):
+            sums[c] = splat(0)
+        for d from 0 <= d < length by LANES:
+            for c in range(LANES):
+                sums[c] += load(factor + c * length + d) * load(x + d)
+        sums[0] = lane_sums(sums)
+        store(z + length - LANES, sums[0])
+        squares += sums[0] * sums[0]
+        factor += LANES * length
+    return squares
+
+
+cdef void score_rows(Block* block, const Model* model, Py_ssize_t k) noexcept nogil:
+    cdef const real* factor = model.factors + k * model.factor_stride
+    cdef const real* mean = component(model, k) + model.width
+    cdef real* scores = block.scores + k * BLOCK
+    cdef Py_ssize_t i, d, width = model.width
+    cdef double distance
+    store(scores + padded(block.n) - LANES, splat(0))
+    for i in range(block.n):
+        for d from 0 <= d < width by LANES:
+            store(block.spare + d, load(block.rows + i * width + d) - load(mean + d))
+        distance = lane_sum(multiply_row(factor, width, block.spare, block.spare + width))
+        scores[i] = <real>(model.constants[k] - distance if distance >= 0 else -INFINITY)
+
+
+cdef void score_full(Block* block, const Model* model) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(model.n_components):
+        if block.has_columns:
+            multiply_columns(False, block, model, k)
+        else:
+            score_rows(block, model, k)
+
+
+cdef void whiten(Block* block, const Model* model) noexcept nogil:
+    cdef Py_ssize_t i, width = model.width
+    if block.has_columns:
+        multiply_columns(True, block, model, 0)
+    else:
+        for i in range(block.n):
+            multiply_row(model.factors, width, block.rows + i * width, block.spare + i * width)

@@ -1,0 +1,146 @@
+"""Components that the kernels score samples on, in a precision that is enough for both."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+import numpy as np
+
+from fastface._core import Array, Float64, Kernels, checks, kernels
+from fastface._core.reference import gaussians
+from fastface.errors import InputError
+from fastface.mixture.statistics import Precision, Statistics
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+Result = TypeVar("Result")
+
+SINGLE, DOUBLE, SEPARATE = Precision
+REAL_TYPES = (np.float32, np.float64, np.float64)  # of each precision
+
+
+class Components(ABC):
+    """Immutable components around `means` (components, dims), which divide samples among them."""
+
+    means: Float64
+    moments: str = "diagonal"  # the second moments that `statistics` collects
+    _HIGHEST: ClassVar[Precision] = DOUBLE  # past which the scores do not change
+
+    @abstractmethod
+    def _build(self, kernels: Kernels, precision: Precision) -> gaussians.Components:
+        """These components as the given kernels hold them."""
+
+    @property
+    @abstractmethod
+    def _least_precision(self) -> Precision:
+        """What these components need, whatever the samples' type."""
+
+    @property
+    def n_components(self) -> int:
+        """The number of Gaussians."""
+        return len(self.means)
+
+    @property
+    def n_dims(self) -> int:
+        """The length of a sample."""
+        return int(self.means.shape[1])
+
+    def precision(self, least: Precision = SINGLE) -> Precision:
+        """The lowest precision, from `least` up, that keeps about six digits."""
+        return least if least >= self._HIGHEST else max(least, self._least_precision)
+
+    def log_densities(self, X: ArrayLike) -> Array:
+        """The log of each component's weighted density at each row: (n, components)."""
+        samples = checks.as_samples(X, self.n_dims)
+        densities: Array = self.run(lambda kernel, _: kernel.log_densities(samples), samples)
+        return densities
+
+    def best_components(self, X: ArrayLike) -> tuple[Array, Array]:
+        """Each row's likeliest component, and the log of its weighted density: (n,) and (n,)."""
+        samples = checks.as_samples(X, self.n_dims)
+        best, scores = self.run(lambda kernel, _: kernel.best_components(samples), samples)
+        return best, scores
+
+    def statistics(
+        self,
+        X: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        hard: bool = False,
+        origin: ArrayLike | None = None,
+        spans: Array | None = None,
+        precision: Precision = SINGLE,
+    ) -> Statistics:
+        """The sufficient statistics of `X`, with moments about `origin`, or else about the means.
+
+        With `hard`, a row goes to its best component only. For a diagonal mixture, int32 `spans`
+        (blocks, 2) limit each block of `SPAN_ROWS` rows to the components from its first number up
+        to, and not including, its second. `precision` is the least to use.
+        """
+        samples = checks.as_samples(X, self.n_dims)
+        weights, unit = _scaled_weights(sample_weight, len(samples))
+        about = None if origin is None else checks.frozen(origin, "origin", 2)
+        if about is not None and about.shape != self.means.shape:
+            raise InputError(f"origin has shape {about.shape}, not {self.means.shape}")
+
+        def collect(kernel: gaussians.Components, precision: Precision) -> Statistics:
+            shares = None if weights is None else weights.astype(REAL_TYPES[precision], copy=False)
+            separately = self.moments == "pooled" and precision == SEPARATE
+            moments = "full" if separately else self.moments
+            sums = kernel.statistics(samples, shares, hard, about, spans, moments)
+            counts, first, second, total = sums
+            if separately:
+                second = second.sum(0, keepdims=True)
+            if unit != 1:
+                counts, first, second = unit * counts, unit * first, unit * second
+            origin = self.means if about is None else about
+            return Statistics(counts, first, second, unit * total, origin, precision)
+
+        try:
+            return self.run(collect, samples, precision)
+        except ValueError as error:
+            if spans is None or isinstance(error, InputError):
+                raise
+            raise InputError(f"spans: {error}") from error
+
+    def kernel(self, precision: Precision = SINGLE) -> Any:
+        """These components as the active kernels hold them, for the package's own stages."""
+        key = kernels(), precision
+        if (built := self._kernels.get(key)) is None:
+            built = self._build(key[0].double if precision else key[0], precision)
+            self._kernels[key] = built
+        return built
+
+    def run(
+        self, call: Callable[[Any, Precision], Result], X: Array, least: Precision = SINGLE
+    ) -> Result:
+        """Call a kernel on `X`, and again in a higher precision if it overflows."""
+        precision = self.precision(least if least or X.itemsize == 4 else DOUBLE)
+        while True:
+            try:
+                return call(self.kernel(precision), precision)
+            except FloatingPointError as error:
+                checks.require_finite(X, "X")
+                if precision == SEPARATE:
+                    raise InputError("X lies too far from the mixture even for float64") from error
+                precision = Precision(precision + 1)
+
+    @cached_property
+    def _kernels(self) -> dict[tuple[Kernels, Precision], gaussians.Components]:
+        return {}
+
+
+def _scaled_weights(sample_weight: Any, n_samples: int) -> tuple[Array | None, float]:
+    """Contiguous weights that float32 can sum, and the unit in which they count."""
+    if sample_weight is None:
+        return None, 1.0
+    weights = checks.real_array(sample_weight, "sample_weight")
+    if weights.shape == (n_samples,) != (0,) and weights.min() >= 0 and 0.01 < weights.max() < 100:
+        return np.ascontiguousarray(weights), 1.0
+    weights = checks.as_weights(weights, n_samples)
+    unit = float(weights.max(initial=0)) or 1.0
+    return weights / unit, unit
