@@ -30,7 +30,7 @@ def _blur(deviation: float) -> Float32:
 
 _FINE, _COARSE = _blur(0.7), _blur(3)
 _LOG = np.log(np.arange(256, dtype=np.float32) + 8)
-_SLOPE = np.gradient(np.eye(_SIDE, dtype=np.float32), axis=0)
+_SLOPE = (np.eye(_SIDE, k=1, dtype=np.float32) - np.eye(_SIDE, k=-1, dtype=np.float32)) / 2
 _MIDDLE = (_SIDE - 1) / 2
 _Y, _X = np.indices((_SIDE, _SIDE), np.float32) - _MIDDLE
 _AFFINE = np.array([_X, _Y, np.ones_like(_X)])[_INNER].reshape(3, -1)

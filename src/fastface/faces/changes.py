@@ -31,7 +31,7 @@ class Changes:
             self._known = now
             return 0, 0, width, height
         changed = abs(now - self._known) > max(_LEAST_CHANGE, _CHANGE * now.mean())
-        ys, xs = changed.any(1).nonzero()[0], changed.any(0).nonzero()[0]
+        ys, xs = np.flatnonzero(changed.any(1)), np.flatnonzero(changed.any(0))
         if not len(ys):
             return None
         self._known[changed] = now[changed]

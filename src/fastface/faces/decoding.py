@@ -131,7 +131,7 @@ def _pixels(image: Image, colour: bool) -> Array:
 
 def _deep_colour(image: Image, content: bytes) -> Array | None:
     """10 to 14 bits of colour in a 16-bit file, of which Pillow would keep only the top byte."""
-    if image.format not in ("PNG", "TIFF") or not any("RGB;16" in str(t[3]) for t in image.tile):
+    if image.format not in ("PNG", "TIFF") or "RGB;16" not in str(getattr(image, "tile", "")):
         return None
     import cv2
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import cmath
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from fastface.faces.image import Bounds, Pixels
 _FAINT = 0.15  # a face that is small in the scan, or turned, scores little more
 _STRIDE = 32  # the network's coarsest cell, of which a window's sides are multiples
 TILE, _TILE_OVERLAP = 704, 96
-_MOST_STEP = 8  # for one bilinear sample in each pixel
+_SPARSE, _DENSE, _MOST_SAMPLES = 8, 3, 3  # pixels between samples, and samples across a pixel
 _DIM, _MOST_GAIN = 160, 5
 
 # The landmarks show only a part of a head's roll: the eye line a sixth, and the line from the
@@ -32,13 +33,14 @@ _MOST_LOOKS = 4
 
 
 class Lens(NamedTuple):
-    """The side of a look's window, and the height of the face in it."""
+    """The side of a look's window, the height of the face in it, and how closely it samples."""
 
     side: int
     face: int
+    spacing: int
 
 
-QUICK, USUAL, CAREFUL = Lens(96, 72), Lens(128, 84), Lens(192, 112)
+QUICK, USUAL, CAREFUL = Lens(96, 72, _SPARSE), Lens(128, 84, _DENSE), Lens(192, 112, _DENSE)
 
 
 class Place(NamedTuple):
@@ -106,23 +108,22 @@ class Detector:
         left, top, right, bottom = bounds or (0, 0, self.shape[1], self.shape[0])
         middle, step = complex(left + right - 1, top + bottom - 1) / 2, 1j**quarters / scale
         width, height = ((right - left) * scale, (bottom - top) * scale)[:: (-1) ** quarters]
-        places = []
+        roll, places = quarters * math.pi / 2, []
         for y, rows in _tiles(height):
             for x, columns in _tiles(width):
                 origin = middle + step * complex(x, y)
-                cells = self._cells(origin, step, rows, columns)
-                for x0, y0, w, h, *_, confidence in cells.tolist():
-                    centre = origin + step * complex(x0 + w / 2, y0 + h / 2)
-                    places.append(
-                        Place(centre, max(w, h) / scale, quarters * math.pi / 2, confidence)
-                    )
-        return _distinct(places)
+                cells = self._cells(origin, step, rows, columns, _SPARSE).tolist()
+                places += _distinct(
+                    Place(origin + step * complex(u + w / 2, v + h / 2), max(w, h) / scale, roll, c)
+                    for u, v, w, h, *_, c in cells
+                )
+        return sorted(places, key=lambda place: -place.confidence)
 
     def look(self, near: Place, lens: Lens) -> Sighting | None:
         """The face that one small window shows at this place, if any."""
         step = cmath.rect(max(near.size, 1) / lens.face, near.roll)
         origin = near.centre - step * (lens.side - 1) * (0.5 + 0.5j)
-        cells = self._cells(origin, step, lens.side, lens.side)
+        cells = self._cells(origin, step, lens.side, lens.side, lens.spacing)
         weights = _weights(cells, lens)
         if weights is None:
             return None
@@ -159,8 +160,11 @@ class Detector:
         matrix = np.array(((x, -y, origin.real), (y, x, origin.imag)))
         return self._sample(self._array, matrix, height, width, self._bgr, samples)
 
-    def _cells(self, origin: complex, step: complex, height: int, width: int) -> Float32:
-        window = self.window(origin, step, height, width, 1 if abs(step) < _MOST_STEP else 2)
+    def _cells(
+        self, origin: complex, step: complex, height: int, width: int, spacing: int
+    ) -> Float32:
+        samples = min(math.ceil(abs(step) / spacing), _MOST_SAMPLES)
+        window = self.window(origin, step, height, width, samples)
         if (brightest := int(np.maximum.reduce(window, None))) < _DIM:
             window = (window * np.float32(min(_DIM / (brightest + 1), _MOST_GAIN))).astype(np.uint8)
         return self._network.detect(window, _FAINT)
@@ -180,10 +184,10 @@ def _tiles(length: float) -> list[tuple[float, int]]:
     return [((i - (count - 1) / 2) * advance - (side - 1) / 2, side) for i in range(count)]
 
 
-def _distinct(places: list[Place]) -> list[Place]:
-    """The most confident of each cluster of places."""
+def _distinct(places: Iterable[Place]) -> list[Place]:
+    """The first of each cluster of places."""
     kept: list[Place] = []
-    for place in sorted(places, key=lambda place: -place.confidence):
+    for place in places:
         if not any(place.overlaps(other) for other in kept):
             kept.append(place)
     return kept

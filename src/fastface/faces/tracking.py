@@ -46,6 +46,7 @@ class Tracker:
         self._asked = None if smallest is None else checked_smallest(smallest)
         self._bgr = checks.flag(bgr, "bgr")
         self._frame = self._numbers = 0
+        self._tracks: list[_Track] = []
         self._begin((0, 0))
 
     def update(self, frame: ImageSource) -> list[Face]:
@@ -66,7 +67,7 @@ class Tracker:
         return [face for face in faces if face]
 
     def _begin(self, shape: tuple[int, int]) -> None:
-        self._shape, self._tracks = shape, list[_Track]()
+        self._shape, self._tracks = shape, []
         self._smallest = self._asked or max(min(shape) * _SMALLEST_SHARE, 1)
         self._changes = Changes(self._smallest)
         self._last_scan = self._last_full_scan = -math.inf
