@@ -1,6 +1,8 @@
 """Feed mutated files to a reader, under a memory cap. Only `FastFaceError` may come out.
 
-python tools/fuzz.py model|gallery|manifest|scores SECONDS [SEED]
+python tools/fuzz.py model|gallery|manifest|scores|image|detector|network SECONDS [SEED]
+
+`detector` needs the detector's model, and `network` the bench extra.
 """
 
 import random
@@ -19,7 +21,10 @@ from PIL import Image
 
 import fastface as ff
 from fastface.datasets.manifest import LANDMARK_COLUMNS
+from fastface.faces.detector_model import read_model
+from fastface.faces.yunet import YuNet
 
+KINDS = ("model", "gallery", "manifest", "scores", "image", "detector", "network")
 MEMORY_CAP = 4 << 30
 TOKENS = [
     *b"""" , ; \\ / . .. - # nan inf -1 0 1e999 99999999999999999999 null [ ] { } [[[[ '""".split(),
@@ -77,7 +82,25 @@ def edited(path: Path, rng: random.Random) -> None:
         connection.execute(f"{statement} rowid = ?2", (rng.choice(VALUES), rng.randint(1, 3)))
 
 
-def seed_file(kind: str, path: Path) -> None:
+def small_network() -> bytes:
+    """A convolution and a matrix product, with so few weights that most bytes are structure."""
+    from onnx import numpy_helper, parser
+
+    model = parser.parse_model("""
+        <ir_version: 7, opset_import: ["" : 13]>
+        faces (float[1, 3, 16, 16] image) => (float[1, 8] vector) {
+            sums = Conv <kernel_shape = [2, 2], strides = [8, 8]> (image, filters)
+            maps = Tanh (sums)
+            flat = Flatten (maps)
+            vector = MatMul (flat, matrix)
+        }""")
+    for name, shape in (("filters", (1, 3, 2, 2)), ("matrix", (4, 8))):
+        weights = np.random.default_rng(0).standard_normal(shape, np.float32)
+        model.graph.initializer.append(numpy_helper.from_array(weights, name))
+    return model.SerializeToString()
+
+
+def seed_file(kind: str, path: Path, rng: random.Random) -> None:
     """Write a valid file."""
     matcher = ff.Fusion([ff.PCAFaces(2), ff.FreeParts(n_components=2)], ["light"], held_out=False)
     if kind == "model":
@@ -92,17 +115,28 @@ def seed_file(kind: str, path: Path) -> None:
         points = ",".join(f"{value:.1f}" for value in FACES[0].landmarks.ravel())
         header = ",".join(["path", "subject", "pose", *LANDMARK_COLUMNS])
         path.write_text(header + f"\na.png,anna,0,{points}" * 3)
+    elif kind == "image":
+        Image.fromarray(FACES[0].image).save(path, rng.choice(["JPEG", "PNG", "TIFF", "WEBP"]))
+    elif kind == "detector":
+        path.write_bytes(read_model())
+    elif kind == "network":
+        path.write_bytes(small_network())
     else:
         ff.metrics.write_scores(ff.metrics.Trials.from_matrix(np.eye(3), "abc", "abc"), path)
 
 
 def uses(kind: str, path: Path) -> list:
     """Read the file. Returns what a program would then do with it."""
-    if kind == "model":
-        matcher = ff.load_matcher(path)
+    if kind in ("model", "network"):
+        matcher = ff.load_matcher(path) if kind == "model" else ff.Network(path)
         return [lambda: matcher.score(matcher.enroll(FACES[0]), FACES[1])]
     if kind == "manifest":
         return [face.region for face in ff.load_faces(path, detect=False)]
+    if kind == "image":
+        return [ff.Face(path, FACES[0].landmarks).region]
+    if kind == "detector":
+        network = YuNet(path.read_bytes(), path)
+        return [lambda: network.detect(np.zeros((32, 32), np.uint8))]
     if kind == "scores":
         return [ff.metrics.read_scores(path).curve]
     gallery = ff.Gallery.open(path)
@@ -121,7 +155,7 @@ def uses(kind: str, path: Path) -> list:
 def fuzz(kind: str, seconds: float, seed: int, folder: Path) -> Counter[str]:
     """Count the outcomes. Any other error stops the run, and its input is left in the folder."""
     path, rng, outcomes = folder / "input", random.Random(seed), Counter[str]()
-    seed_file(kind, path)
+    seed_file(kind, path, rng)
     valid, stop = path.read_bytes(), time.monotonic() + seconds
     deeper = {"model": repacked, "gallery": edited}.get(kind)
     while time.monotonic() < stop:
@@ -142,7 +176,7 @@ def fuzz(kind: str, seconds: float, seed: int, folder: Path) -> Counter[str]:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3 or sys.argv[1] not in ("model", "gallery", "manifest", "scores"):
+    if len(sys.argv) < 3 or sys.argv[1] not in KINDS:
         sys.exit(__doc__)
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
     work = Path(tempfile.mkdtemp())

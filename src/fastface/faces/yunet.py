@@ -35,12 +35,11 @@ class YuNet:
             tensors = _convolution_tensors(data)
         except (LookupError, ValueError) as error:
             raise DetectorError(f"{origin} is damaged, or is not an ONNX model") from error
-        digest = hashlib.sha256()
-        for tensor in tensors:
-            digest.update(tensor)
-        if digest.hexdigest() != _WEIGHTS_SHA256:
+        # A damaged graph can name one large tensor any number of times.
+        weights = b"".join(tensors) if sum(map(len, tensors)) <= len(data) else b""
+        if hashlib.sha256(weights).hexdigest() != _WEIGHTS_SHA256:
             raise DetectorError(f"{origin} is damaged, or is not the YuNet model of March 2023")
-        self._layers = _layers(np.frombuffer(b"".join(tensors), "<f4"))
+        self._layers = _layers(np.frombuffer(weights, "<f4"))
         self._kernel: PerKernels[Pyramid] = PerKernels()
 
     def detect(self, window: Array, threshold: float = 0.5) -> Float32:
