@@ -32,7 +32,7 @@ TOKENS = [
 ]
 VALUES = [None, -1, 0, 1, 2, 2**62, 1.5, "text", b"", b"\xff" * 9]
 COLUMNS = {
-    "state": ["revision", "settings_revision"],
+    "state": ["revision", "settings_mark", "total", "parity"],
     "settings": ["content"],
     "names": ["slot", "content"],
     "templates": ["slot", "content"],
@@ -107,8 +107,8 @@ def seed_file(kind: str, path: Path, rng: random.Random) -> None:
         matcher.fit(FACES).save(path)
     elif kind == "gallery":
         with ff.Gallery.create(path, ff.FreeParts(n_components=2).fit(FACES)) as gallery:
-            gallery.enroll_all(FACES)
-            gallery.enroll("head000", FACES[0], add=True)
+            gallery.enroll_all(FACES, force=True)
+            gallery.enroll("head000", FACES[0], add=True, force=True)
             gallery.set_threshold(0, identify_threshold=0)
     elif kind == "manifest":
         Image.fromarray(FACES[0].image).save(path.with_name("a.png"))
@@ -144,9 +144,9 @@ def uses(kind: str, path: Path) -> list:
         lambda: (gallery.names, len(gallery)),
         lambda: gallery.verify("head000", FACES[0]),
         lambda: gallery.identify(FACES[0]),
-        gallery._records.fingerprints,
+        lambda: gallery.rename("head000", "x"),
         lambda: gallery.remove("head001"),
-        lambda: gallery.enroll("head000", FACES[0], add=True),
+        lambda: gallery.enroll("head000", FACES[0], add=True, force=True),
         lambda: gallery.search(FACES[0], k=9),
         gallery.close,
     ]
