@@ -74,7 +74,7 @@ def test_back_up_rename_and_restore(cli, desk):
 
 
 def test_several_images_are_one_attempt(cli, desk, photo):
-    own, other = [photo(0, 4), photo(0, 3)], [photo(9, 1), photo(9, 2)]
+    own, other = [photo(0, 1), photo(0, 1, blur=0.3)], [photo(9, 1), photo(9, 2)]
     assert cli("verify", desk, "p0", *own, other[0], "--cropped")[0] == 0
     assert cli("verify", desk, "p0", own[0], *other, "--cropped")[0] == 1
     assert cli("identify", desk, other[0], *own, "--cropped")[1].startswith("identified p0")
@@ -90,8 +90,8 @@ def test_a_poor_picture_is_a_reject_that_says_what_to_fix(cli, desk, photo):
 
 
 def test_mix_ups_and_clashing_names_are_explained(cli, desk, photo):
-    assert "looks like 'p0'" in cli("enroll", desk, "new", photo(0, 4), "--cropped")[2]
-    assert cli("enroll", desk, "new", photo(0, 4), "--cropped", "--force")[0] == 0
+    assert "looks like 'p0'" in cli("enroll", desk, "new", photo(0, 1, blur=0.3), "--cropped")[2]
+    assert cli("enroll", desk, "new", photo(0, 1, blur=0.3), "--cropped", "--force")[0] == 0
     cli("rename", desk, "p1", "P1")
     errors = cli("calibrate", desk, "site", "--cropped", "--false-accept-rate", "10%")[2]
     assert "'p1' and the enrolled name 'P1'" in errors

@@ -14,6 +14,8 @@ _SPAN = 1024  # scores that are passed over together when none of them is high
 class Index:
     """The entries' vectors as dense rows, in no particular order. Names are read when needed."""
 
+    _state: State | None
+
     def __init__(self) -> None:
         self._clear()
 
@@ -85,7 +87,7 @@ class Index:
         return self.known_names(rows)
 
     def _clear(self) -> None:
-        self._state: State | None = None
+        self._state = None
         self._digest, self._size = Digest(), 0
         self._vectors: Array = np.empty((0, 0))
         self._rows: Array = np.empty(0, _ROW)

@@ -129,7 +129,7 @@ def _read(
     failures: list[Failure],
     progress: Progress | None,
 ) -> list[Shot]:
-    shots = []
+    shots: list[Shot] = []
     for batch in in_batches([face for own in people.values() for face in own], progress):
         found = features_of_batch(batch, matcher, failures)
         faces = [batch[place] for place in found]
