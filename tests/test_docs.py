@@ -1,10 +1,8 @@
 """The manual's examples run, on rendered heads, and its links and names exist."""
 
 import re
-import runpy
 import shlex
 import shutil
-from itertools import repeat
 from pathlib import Path
 
 import cv2
@@ -25,6 +23,13 @@ def photo(person, shot):
     return render_head(person, shot=shot, size=320)[0]
 
 
+def film(path, picture):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 25, picture.shape, False)
+    for shift in range(15):
+        writer.write(np.roll(picture, shift, 1))
+    writer.release()
+
+
 @pytest.fixture(scope="module")
 def files(manifest, tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
@@ -35,6 +40,8 @@ def files(manifest, tmp_path_factory):
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(photo(person, shot)).save(path)
     Image.fromarray(photo(0, 9)).save(folder / "visitor.jpg")
+    for name, person, shot in [("door", 0, 0), ("anna", 0, 7), ("greta", 7, 0)]:
+        film(folder / f"{name}.mp4", photo(person, shot))
     return folder
 
 
@@ -71,18 +78,3 @@ def test_links_lead_somewhere(page):
 def test_the_reference_has_every_public_name():
     words = set(re.findall(r"\w+", (ROOT / "docs/api.md").read_text("utf-8")))
     assert {*ff.__all__, *ff.metrics.__all__} <= words
-
-
-def test_the_camera_example_decides_on_the_median_and_gives_up(detector, tmp_path):
-    camera = runpy.run_path(str(ROOT / "examples/camera.py"))
-    anna, ben = (cv2.cvtColor(photo(person, 1), cv2.COLOR_GRAY2BGR) for person in (0, 1))
-    with ff.Gallery.create(tmp_path / "desk.db") as gallery:
-        gallery.enroll("anna", ff.Face.detect(photo(0, 0)))
-        scores = [gallery.score("anna", ff.Face.detect(frame)) for frame in (anna, ben)]
-        gallery.set_threshold(np.mean(scores))
-        assert camera["admit"](gallery, "anna", iter([0 * anna, ben, *[anna] * 6]))
-        frames = iter([anna, *[ben] * 6] * 3 + [anna] * 7)
-        assert not camera["admit"](gallery, "anna", frames)
-        assert len(list(frames)) == 7
-        assert not camera["admit"](gallery, "anna", repeat(anna[:32, :32]))
-    assert camera["main"](tmp_path / "desk.db", "anna", str(tmp_path / "none.avi")) == 2
