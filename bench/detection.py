@@ -5,6 +5,7 @@ Everything runs on one thread, and the contenders of a job take turns.
 """
 
 import sys
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -51,9 +52,9 @@ def track(tracker, frames, buffer):
     seconds = 0
     for frame in frames:
         buffer[:] = frame
-        start = cv2.getTickCount()
+        start = time.perf_counter()
         faces = tracker.update(buffer)
-        seconds += (cv2.getTickCount() - start) / cv2.getTickFrequency()
+        seconds += time.perf_counter() - start
         assert len(faces) == 1
     return seconds / len(frames)
 

@@ -13,6 +13,7 @@ from fastface._core import checks
 from fastface.errors import ManyFacesError, NoFaceError
 from fastface.faces.detector import (
     CAREFUL,
+    GLIMPSE,
     QUICK,
     TILE,
     USUAL,
@@ -26,7 +27,7 @@ from fastface.faces.image import Bounds, Pixels
 
 _SCAN_SIDE, _FINE_SCAN_SIDE = 384, (640, 1600)
 _MOST_ENLARGEMENT = 2
-_LEAST_IN_SCAN = 26  # pixels of height, below which the network misses many faces
+_LEAST_IN_SCAN = 25  # pixels of height, below which the network misses many faces
 _LEVELS_APART = 3  # so that a face too large for one scan's tiles is large enough in the last
 
 # Levels of confidence.
@@ -35,7 +36,7 @@ _BESIDE_ANOTHER, _CERTAIN = 0.865, 0.91
 # Other turns to try, in degrees, and the confidence below which each is tried. Taken for an
 # upright face, one that is upside down can score 0.9, and one on its side 0.85.
 _OTHER_TURNS = ((180, _CERTAIN), (90, 0.87), (-90, 0.87), (45, _CLEAR), (-45, _CLEAR))
-_TURNED_MARGIN = 0.02
+_TURNED_MARGIN, _GLIMPSE_MARGIN = 0.02, 0.25
 _MOST_FAINT = 3
 
 
@@ -96,8 +97,8 @@ class Search:
         for scale in scales:
             self._examine(self._detector.scan(scale, expected, bounds))
         if all(seen.place.confidence < _CLEAR for seen in self.found):
-            for quarters in {0, 1, 2, 3} - {expected}:
-                self._examine(self._detector.scan(turned, quarters, bounds), faint=1)
+            for turn in (1, 2, 3):
+                self._examine(self._detector.scan(turned, (expected + turn) % 4, bounds), faint=1)
         if (quarters := self._quarters()) != expected:  # it may hold smaller faces too
             for scale in scales:
                 self._examine(self._detector.scan(scale, quarters, bounds))
@@ -166,7 +167,9 @@ class Search:
             if at_once >= doubt or _confidence(best) >= _CERTAIN:
                 break
             near = Place(centre, size, place.roll + math.radians(degrees))
-            turned = self._view(near, bar - 0.2, self._lens)[1]
+            if _confidence(self._detector.look(near, GLIMPSE)) < bar - _GLIMPSE_MARGIN:
+                continue
+            turned = self._view(near, bar - _GLIMPSE_MARGIN, self._lens)[1]
             if _confidence(turned) >= bar:
                 best, bar = turned, _confidence(turned)
         return best

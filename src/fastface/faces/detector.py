@@ -22,6 +22,7 @@ from fastface.faces.image import Bounds, Pixels
 _FAINT = 0.15  # a face that is small in the scan, or turned, scores little more
 _STRIDE = 32  # the network's coarsest cell, of which a window's sides are multiples
 TILE, _TILE_OVERLAP = 704, 96
+_EDGE = 4  # pixels of a scan that may be left out on each side, to save a row of cells
 _SPARSE, _DENSE, _MOST_SAMPLES = 8, 3, 3  # pixels between samples, and samples across a pixel
 _DIM, _MOST_GAIN = 160, 5
 
@@ -40,7 +41,8 @@ class Lens(NamedTuple):
     spacing: int
 
 
-QUICK, USUAL, CAREFUL = Lens(96, 72, _SPARSE), Lens(128, 84, _DENSE), Lens(192, 112, _DENSE)
+GLIMPSE, QUICK = Lens(64, 50, _SPARSE), Lens(96, 72, _SPARSE)
+USUAL, CAREFUL = Lens(128, 84, _DENSE), Lens(192, 112, _DENSE)
 
 
 class Place(NamedTuple):
@@ -177,6 +179,7 @@ def is_framed(found: Place, near: Place) -> bool:
 
 def _tiles(length: float) -> list[tuple[float, int]]:
     """The start, from the middle, and the size of overlapping windows that cover a length."""
+    length -= 2 * _EDGE
     count = max(1, math.ceil((length - _TILE_OVERLAP) / (TILE - _TILE_OVERLAP)))
     side = _STRIDE * math.ceil((length + (count - 1) * _TILE_OVERLAP) / count / _STRIDE - 1e-6)
     side = max(side, _STRIDE)
