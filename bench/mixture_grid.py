@@ -1,52 +1,168 @@
-"""`score_samples` against the fastest of JAX, NumPy and scikit-learn, on one thread."""
+"""`GaussianMixture` beside its peers, for each covariance type and dtype, as Markdown tables.
 
+    python bench/mixture_grid.py --quick    # the corners and the middle of each grid
+    python bench/mixture_grid.py score --types full --dims 35 --components 32 --rows 50000
+
+`score` times `score_samples` against the fastest of NumPy, JAX and scikit-learn, and `fit` a whole
+fit against scikit-learn's, both on one thread. `threads` gives a fit's gain from a second one.
+"""
+
+import argparse
 import itertools
-import statistics
+import sys
+import time
+import warnings
 from functools import partial
+from statistics import geometric_mean
 
+import mixture_peers
+import numpy as np
 import peers
+from sklearn.datasets import load_iris
+from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 import fastface as ff
-from fastface.evaluation.jobs import mixture_and_samples
-from fastface.evaluation.timing import measure
 
-ROWS, DIMS, COMPONENTS = (1, 10, 100, 10_000, 1_000_000), (2, 13, 64, 256), (2, 20, 256, 2048)
-MOST_WORK = 2e10  # rows × dimensions × components; larger jobs only repeat the same inner loop
-MOST_CELLS = 3e8  # rows × components, of which JAX and scikit-learn hold several arrays
+TYPES, DTYPES = ("full", "tied", "diag", "spherical"), ("float32", "float64")
+SHAPES = list(itertools.product((2, 8, 35, 128), (2, 16, 64, 256)))  # dimensions, components
+QUICK_SHAPES = [(2, 2), (2, 256), (16, 16), (128, 2), (128, 256)]
+PEERS = {
+    "NumPy": mixture_peers.numpy_scores,
+    "JAX": mixture_peers.jax_scores,
+    "scikit-learn": mixture_peers.sklearn_scores,
+}
 
 
-def ratio(n, dims, k):
-    mixture, X = mixture_and_samples.__wrapped__(n, dims, k)
-    gmm = ff.DiagonalGaussianMixture(k)
-    gmm.mixture_ = mixture
-    calls = {
-        "ours": partial(gmm.score_samples, X),
-        "JAX": peers.jax_mixture("log_likelihood", mixture, X),
-        "NumPy": peers.numpy_mixture("log_likelihood", mixture, X),
-        "scikit-learn": partial(peers.sklearn_mixture(mixture).score_samples, X),
-    }
-    calls["JAX"]()
-    # The better of two rounds, since one peer's freeing of gigabytes can slow the next call.
-    rounds = [{name: measure(call, 0.07)[0] for name, call in calls.items()} for _ in range(2)]
-    times = {name: min(each[name] for each in rounds) for name in calls}
-    ours, best = times.pop("ours"), min(times, key=times.get)
-    return times[best] / ours, best
+def model_and_samples(kind, dtype, n, dims, k):
+    """Overlapping components, so that a sample matters to several, and samples drawn from them."""
+    rng = np.random.default_rng(0)
+    gmm = ff.GaussianMixture(k, covariance_type=kind)
+    gmm.weights_, gmm.means_ = np.full(k, 1 / k), rng.normal(0, 3 / dims**0.25, (k, dims))
+    labels, X = rng.integers(k, size=n), rng.standard_normal((n, dims))
+    if kind in ("full", "tied"):
+        roots = rng.normal(0, 0.3 / dims**0.5, (k if kind == "full" else 1, dims, dims))
+        roots += np.eye(dims)
+        covariances = roots.transpose(0, 2, 1) @ roots
+        gmm.covariances_ = covariances if kind == "full" else covariances[0]
+        for number, root in enumerate(roots):
+            members = labels % len(roots) == number
+            X[members] = X[members] @ root
+    else:
+        gmm.covariances_ = rng.uniform(0.5, 1.5, (k, dims) if kind == "diag" else k)
+        X *= np.sqrt(gmm.covariances_).reshape(k, -1)[labels]
+    return gmm, (X + gmm.means_[labels]).astype(dtype)
+
+
+def least_time(call, budget):
+    """The quickest of the calls that fit in so many seconds, of which there is at least one."""
+    times, deadline = [], time.perf_counter() + budget
+    while (started := time.perf_counter()) < deadline or not times:
+        call()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def score_ratio(gmm, X, options):
+    calls = {name: PEERS[name](gmm, X) for name in options.peers}
+    wanted, times = gmm.score_samples(X), {}
+    for name, call in calls.items():
+        np.testing.assert_allclose(call(), wanted, rtol=1e-3, atol=1e-3)
+        times[name] = least_time(call, options.seconds)
+    best = min(times, key=times.get)
+    return times[best] / least_time(partial(gmm.score_samples, X), options.seconds), best
+
+
+def fit_ratio(gmm, X, options):
+    """Each starts from its own k-means, and stops by the default tolerance."""
+    settings = {"covariance_type": gmm.covariance_type, "random_state": 0}
+    ours, theirs = (
+        cls(gmm.n_components, **settings) for cls in (ff.GaussianMixture, GaussianMixture)
+    )
+    try:
+        slow = least_time(partial(theirs.fit, X), options.seconds)
+    except ValueError:  # with fewer rows than dimensions in a component, float32 is not enough
+        return None, "scikit-learn fails"
+    ratio = slow / least_time(partial(ours.fit, X), options.seconds)
+    gain = ours.lower_bound_ - theirs.lower_bound_
+    return ratio, f"{ours.n_iter_} and {theirs.n_iter_} iterations, log-likelihood {gain:+.3f}"
+
+
+def thread_gain(gmm, X, options):
+    fit = ff.GaussianMixture(gmm.n_components, covariance_type=gmm.covariance_type, random_state=0)
+    times = []
+    for threads in (1, 2, 1, 2):
+        with threadpool_limits(threads):
+            times.append(least_time(partial(fit.fit, X), options.seconds))
+    return min(times[::2]) / min(times[1::2]), f"{min(times[::2]) * 1e3:.0f} ms on one"
+
+
+def sizes(job, kind, options):
+    """(rows, dimensions, components). The default rows keep the peers' work within bounds."""
+    if job == "threads" and not (options.dims or options.components):
+        shapes = [(35, 32)]
+    elif options.dims or options.components:
+        shapes = itertools.product(options.dims or [35], options.components or [32])
+    else:
+        shapes = QUICK_SHAPES if options.quick else SHAPES
+    for dims, k in shapes:
+        work = k * (dims * dims if kind in ("full", "tied") else dims + 100)
+        many = int(np.clip((2e8 if options.quick else 4e9) / work, 256, 100_000))
+        rows = {
+            "score": [10, many] if options.quick else [1, 10, 100, many],
+            "fit": [5000] if options.quick or many < 10_000 else [5000, min(many, 50_000)],
+            "threads": [200_000 if kind != "full" else 50_000],
+        }
+        yield from ((n, dims, k) for n in options.rows or rows[job])
+
+
+def table(job, measure, options):
+    print(
+        f"\n| {job} | dtype | shapes | geometric mean | least | at rows × dimensions × components |"
+    )
+    print("|---|---|--:|--:|--:|---|")
+    for kind, dtype in itertools.product(options.types, options.dtypes):
+        found = []
+        for size in sizes(job, kind, options):
+            ratio, note = measure(*model_and_samples(kind, dtype, *size), options)
+            where = f"{' × '.join(map(str, size))} ({note})"
+            if options.verbose or not ratio:
+                print(kind, dtype, f"{ratio or np.nan:.2f}×", where, file=sys.stderr, flush=True)
+            if ratio:
+                found.append((ratio, where))
+        if found:
+            mean, (least, where) = geometric_mean(ratio for ratio, _ in found), min(found)
+            cells = kind, dtype, len(found), f"{mean:.1f}×", f"{least:.2f}×", where
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main(options):
+    X = load_iris().data
+    for cls in (ff.GaussianMixture, GaussianMixture):  # loads every library that has threads
+        cls(3).fit(X)
+    with peers.on_one_cpu(), threadpool_limits(1):
+        if "score" in options.jobs:
+            table("score", score_ratio, options)
+        if "fit" in options.jobs:
+            table("fit", fit_ratio, options)
+            models = [ff.GaussianMixture(3, covariance_type=kind) for kind in options.types]
+            ratios = [f"{m.covariance_type} {fit_ratio(m, X, options)[0]:.1f}×" for m in models]
+            print("\nOn iris:", ", ".join(ratios))
+    if "threads" in options.jobs:
+        table("threads", thread_gain, options)
 
 
 if __name__ == "__main__":
-    ratios = []
-    print("dims × components", *(f"{n:>18,}" for n in ROWS))
-    with peers.on_one_cpu(), threadpool_limits(1):
-        for dims, k in itertools.product(DIMS, COMPONENTS):
-            found = [
-                ratio(n, dims, k) for n in ROWS if n * dims * k <= MOST_WORK and n * k <= MOST_CELLS
-            ]
-            ratios += [value for value, _ in found]
-            print(
-                f"{dims:>10} × {k:>4}",
-                *(f"{value:5.2f} {best:12}" for value, best in found),
-                flush=True,
-            )
-    mean = statistics.geometric_mean(ratios)
-    print(f"{len(ratios)} shapes: least {min(ratios):.2f}×, geometric mean {mean:.2f}×")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("jobs", nargs="*", default=["score", "fit", "threads"])
+    parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--verbose", action="store_true", help="print every shape")
+    parser.add_argument("--seconds", type=float, default=0.03, help="to repeat each call for")
+    for name, choices in {"types": TYPES, "dtypes": DTYPES, "peers": list(PEERS)}.items():
+        parser.add_argument(f"--{name}", nargs="+", choices=choices, default=choices)
+    for name in ("rows", "dims", "components"):
+        parser.add_argument(f"--{name}", nargs="+", type=int)
+    warnings.simplefilter("ignore")
+    main(parser.parse_args())

@@ -31,7 +31,7 @@ _FLOAT32_OFFSET = 1e3  # in standard deviations: a packed mean is rounded by 6e-
 def likelihood_ratios(
     world: Any, clients: Iterable[Any], recordings: Iterable[ArrayLike], shortlist: int | None = 5
 ) -> Float64:
-    """Each client's mean log-likelihood ratio to the world on each recording: (clients, recordings).
+    """The mean log-likelihood ratio of client to world on each recording: (clients, recordings).
 
     Args:
         world: a mixture, or a fitted `GaussianMixture`.
@@ -140,7 +140,7 @@ def _correlated_ratios(
     if shortlist is None:
         baseline = world.log_likelihood(X).astype(np.float64)
         each = (client.log_likelihood(X) - baseline for client in clients)
-        return np.array([np.add.reduceat(rows, starts[:-1]) for rows in each]) / np.diff(starts)
+        return np.array([np.add.reduceat(rows, starts[:-1]) / np.diff(starts) for rows in each])
     picks = np.concatenate(
         [
             np.argpartition(world.log_densities(segment), -shortlist)[:, -shortlist:]

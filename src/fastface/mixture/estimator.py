@@ -160,11 +160,11 @@ class GaussianMixture(FittedMixture, sklearn.mixture.GaussianMixture):  # type: 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion; lower is better. A weight counts as repeats."""
         total, weight = self._totals(X, sample_weight)
-        return self._n_parameters() * math.log(weight) - 2 * total
+        return int(self._n_parameters()) * math.log(weight) - 2 * total
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's information criterion; lower is better."""
-        return 2 * self._n_parameters() - 2 * self._totals(X, sample_weight)[0]
+        return 2 * int(self._n_parameters()) - 2 * self._totals(X, sample_weight)[0]
 
     def sample(self, n_samples: int = 1) -> tuple[Float64, Array]:
         """Random rows (n_samples, dims), grouped by component, and their components' numbers."""
@@ -201,7 +201,7 @@ class GaussianMixture(FittedMixture, sklearn.mixture.GaussianMixture):  # type: 
 
     def _start(self, em: EM[BaseMixture], source: Source, seed: int) -> BaseMixture:
         """What was given of the start, with the rest from a first division of the data."""
-        given = [self.weights_init, self.means_init, None]
+        given: list[Any] = [self.weights_init, self.means_init, None]
         if self.precisions_init is not None:
             ndim = len(em.family.covariance_shape(1, 1))
             precisions = checks.frozen(self.precisions_init, "precisions_init", ndim)
@@ -278,7 +278,7 @@ class DiagonalGaussianMixture(GaussianMixture):
 
     _COVARIANCE_TYPES = ("diag",)
 
-    __init__ = partialmethod(GaussianMixture.__init__, covariance_type="diag")  # type: ignore[assignment]
+    __init__ = partialmethod(GaussianMixture.__init__, covariance_type="diag")
 
 
 def _log_likelihood(mixture: BaseMixture, X: Array) -> Array:
