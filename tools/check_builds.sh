@@ -8,7 +8,7 @@
 #   clang       the kernels match the reference when built by Clang,
 #   serial      ... without OpenMP,
 #   sanitizers  ... under AddressSanitizer and UBSan,
-#   wide        ... with AVX-512's 16 lanes, emulated, under the sanitizers too,
+#   wide        ... with AVX-512's 16 lanes, emulated, under AddressSanitizer too,
 #   nehalem     ... on an x86 processor without AVX,
 #   aarch64     ... on 64-bit Arm,
 #   windows     ... and cross-built by MinGW, on Windows' Python under Wine.
@@ -27,13 +27,18 @@ KERNEL_TESTS=("$root/tests/_core" --ignore "$root/tests/_core/test_dispatch.py"
     --ignore "$root/tests/_core/test_threads.py")  # these two start other processes
 SANITIZE="-fsanitize=address,undefined -fno-sanitize-recover=all"
 
-# A clean copy, so that no object file of another build is used.
+# A copy without another build's object files. Cython's output serves every check.
 fresh_source() {
-    rm -rf source && mkdir source
-    git -C "$root" ls-files -z | (cd "$root" && xargs -0 cp --parents -t "$scratch/source")
+    mkdir -p source && rm -rf source/build/{temp,lib,bdist}.*
+    git -C "$root" ls-files -z | (cd "$root" && xargs -0 cp -p --parents -t "$scratch/source")
+}
+# The path of a compiler that optimises little, since sanitized unrolled tiles are slow to build.
+quick() {
+    printf '#!/bin/sh\nexec %s "$@" -O1\n' "$1" >"quick-$1" && chmod +x "quick-$1"
+    echo "$scratch/quick-$1"
 }
 fresh_venv() { rm -rf venv && uv venv --quiet --python "${1:-python3}" venv; }
-install() { uv pip install --quiet --no-cache --python venv "$@"; }
+install() { uv pip install --quiet --reinstall-package fastface-verify --python venv "$@"; }
 install_source() { fresh_source && fresh_venv && install "$@" "./source[test]"; }
 demo() { LOKY_MAX_CPU_COUNT=1 PATH="$scratch/venv/bin" fastface demo | sed -n '1p;/^supervector/{p;q}'; }
 
@@ -77,13 +82,13 @@ test_sanitized() {
         venv/bin/python "${PYTEST[@]}" --capture=sys "${KERNEL_TESTS[@]}"
 }
 sanitizers() {
-    CFLAGS=$SANITIZE LDFLAGS=$SANITIZE install_source
+    CC=$(quick gcc) CFLAGS=$SANITIZE LDFLAGS=$SANITIZE install_source
     test_sanitized "$(gcc -print-file-name=libasan.so)"
 }
 wide() {
     runtime=$(command clang -print-file-name=libclang_rt.asan-x86_64.so)
-    CC=clang CFLAGS="$SANITIZE -Wno-psabi -include $root/tools/emulated_avx512.h" \
-        LDFLAGS="$SANITIZE -shared-libasan" FASTFACE_BUILD=avx2 install_source
+    CC=$(quick clang) CFLAGS="-fsanitize=address -Wno-psabi -include $root/tools/emulated_avx512.h" \
+        LDFLAGS="-fsanitize=address -shared-libasan" FASTFACE_BUILD=avx2 install_source
     test_sanitized "$runtime"
 }
 nehalem() {

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar, cast
 
 from fastface._core.reference import (
+    blurring,
     dct,
     gaussians,
     matrices,
@@ -64,6 +65,7 @@ class Kernels:
 
     # Images
     PatchDct = Twin(dct.PatchDct)
+    blur = Twin(blurring.blur)
     normalize_patches = Twin(patches.normalize_patches)
     sample_surface = Twin(pixels.sample_surface)
     sample_window = Twin(windows.sample_window)

@@ -15,7 +15,7 @@ class Sequential:
     """`layers`, for input maps of the given (height, width, channels)."""
 
     def __init__(self, layers: Sequence[Layer], shape: Shape) -> None:
-        self.layers = list(layers)
+        self.layers, self.shape = list(layers), shape
         self.n_outputs = int(np.prod(map_shapes(layers, shape)[-1]))
 
     def forward(self, batch: Float32) -> Float32:
