@@ -124,13 +124,7 @@ class Enroller:
 
     def _entries(self, newcomers: list[Newcomer], mixups: MixUps) -> list[NewEntry]:
         if not self._force:
-            checked = (
-                mixups.without_strangers(
-                    each, self._store.person(each.name)[1] if self._add else None, self._failures
-                )
-                for each in newcomers
-            )
-            newcomers = [each for each in checked if each.faces]
+            newcomers = mixups.without_strangers(newcomers, self._add, self._failures)
         template = self._settings.matcher.template_vector
         entries = [
             NewEntry(name, template(features), [face.fingerprint for face in faces])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from fastface.matchers.interface.batches import Failure
 
 _WRONGLY_SAME = 3e-3  # the share of newcomers whom a calibrated gallery may take for someone else
 _MOST_COMPARED = 9  # of one person's new faces, with which each of them is compared
+_LEAST_COHORT, _MOST_COHORT = 6, 64
 _FIRST_NEWCOMER = 1 << 48  # newcomers are numbered from here, which is past every slot
 _FORCE = "force=True (--force) enrols it all the same"
 
@@ -38,7 +40,7 @@ class MixUps:
     """The checks of one enrolment, of one person or of many.
 
     What is clear comes from the calibration or, before there is one, from the matcher's
-    `score_guide`. With neither, scores mean nothing yet, and nothing is refused.
+    `score_guide` and the scores of other people. With no guide either, nothing is refused.
     """
 
     def __init__(self, store: Store, settings: Settings, n_newcomers: int) -> None:
@@ -52,25 +54,35 @@ class MixUps:
         self._n_enrolled = 0
 
     def without_strangers(
-        self, newcomer: Newcomer, enrolled: Person | None, failures: list[Failure]
-    ) -> Newcomer:
+        self, newcomers: Sequence[Newcomer], adding: bool, failures: list[Failure]
+    ) -> list[Newcomer]:
         """Keep the faces that are like the enrolled person or, for a new one, most of the rest."""
-        name, faces, features = newcomer
         floor = self._different_below()
-        if floor is None or not faces or (len(faces) == 1 and not enrolled):
-            return newcomer
-        if enrolled:
-            scores, unlike = enrolled.scores(self._matcher, features), f"{name!r} as enrolled"
-        else:
-            scores, unlike = self._among_themselves(features), f"the other faces of {name!r}"
-        kept = []
-        for place in np.argsort(np.negative(scores), kind="stable").tolist():
-            if scores[place] >= floor:
-                kept.append(place)
+        cohort = cache(lambda: self._cohort(newcomers))
+        passed = []
+        for name, faces, features in newcomers:
+            enrolled = self._store.person(name)[1] if adding else None
+            if floor is None or (len(faces) == 1 and not enrolled):
+                passed.append(Newcomer(name, faces, features))
+                continue
+            if enrolled:
+                scores, unlike = enrolled.scores(self._matcher, features), f"{name!r} as enrolled"
             else:
-                cause = f"it does not look like {unlike} (score {scores[place]:.3g}); {_FORCE}"
-                failures.append(_failure(faces[place], cause))
-        return Newcomer(name, [faces[i] for i in kept], [features[i] for i in kept])
+                scores, unlike = self._among_themselves(features), f"the other faces of {name!r}"
+            floors = np.full(len(faces), floor)
+            if not self._calibration and len(cohort()) >= _LEAST_COHORT:
+                others = self._matcher.checked_compare(cohort(), features)
+                floors = np.maximum(floors, np.sort(others, 0)[-2 - len(others) // 5])
+            kept = []
+            for place in np.argsort(np.negative(scores), kind="stable").tolist():
+                if scores[place] >= floors[place]:
+                    kept.append(place)
+                else:
+                    cause = f"it does not look like {unlike} (score {scores[place]:.3g}); {_FORCE}"
+                    failures.append(_failure(faces[place], cause))
+            if kept:
+                passed.append(Newcomer(name, [faces[i] for i in kept], [features[i] for i in kept]))
+        return passed
 
     def already_known(
         self, newcomers: Sequence[Newcomer], vectors: list[Array], failures: list[Failure]
@@ -113,6 +125,19 @@ class MixUps:
             return rule.raised(rarer) + rule.newcomer_margin
         _, same, scale = self._guide or (0, math.inf, 0)
         return same + scale * math.log(n_others)
+
+    def _cohort(self, newcomers: Sequence[Newcomer]) -> Array:
+        """One template each of some people, to show what strangers score at this site.
+
+        A face that is more like a fifth of them than like its own person is not that person.
+        """
+        with self._store.index() as (index, _):
+            _, rows = np.unique(index.people[:_MOST_COHORT], return_index=True)
+            vectors = list(index.vectors[rows])
+        if not vectors:
+            template = self._matcher.template_vector
+            vectors = [template(each.features[:1]) for each in newcomers[:_MOST_COHORT]]
+        return np.array(vectors)
 
     def _among_themselves(self, features: list[Any]) -> list[float]:
         """The score that each face reaches with at least half of the others."""

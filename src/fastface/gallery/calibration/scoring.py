@@ -74,7 +74,7 @@ class Scored:
         # With too few people to tune anew, a tuning that the matcher came with is kept.
         tunes = matcher.can_tune and n_people >= LEAST_TO_TUNE
         rounds = list(_rounds(n_people, len(shots))) if tunes else [np.empty(0, int)]
-        known = _of_the_site(kinds.get("enrolled"), n_people) if tunes else None
+        known = _of_the_site(kinds.get("enrolled"), n_people, site.n_enrolled) if tunes else None
         for done, tuned_on in enumerate(rounds):
             if progress:
                 progress("calibrating", done, len(rounds))
@@ -133,8 +133,12 @@ def _templates(
     return kinds
 
 
-def _of_the_site(enrolled: Templates | None, n_people: int) -> Templates | None:
-    if enrolled is None or not (rows := enrolled.people < n_people).any():
+def _of_the_site(enrolled: Templates | None, n_people: int, n_enrolled: int) -> Templates | None:
+    """None unless they are at least half of the gallery, so that `threshold` is the usual one."""
+    if enrolled is None:
+        return None
+    rows = enrolled.people < n_people
+    if 2 * len(set(enrolled.people[rows])) < n_enrolled:
         return None
     scores = np.full_like(enrolled.scores[rows], np.nan)
     return Templates(enrolled.vectors[rows], enrolled.people[rows], [[]] * len(scores), scores)
