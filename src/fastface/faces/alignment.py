@@ -133,20 +133,15 @@ def resized(face: Face, shape: tuple[int, int]) -> Float32:
     return crop
 
 
-def blurred_part(
+def part_around(
     pixels: Array, box: tuple[float, float, float, float], blur: float
-) -> tuple[Float32, int, int]:
-    """What covers (left, top, right, bottom), blurred for resampling; and its left and top."""
-    import cv2
-
+) -> tuple[Array, int, int]:
+    """What blurring (left, top, right, bottom) reads, with contiguous rows; and its left and top."""
     margin = 3 * blur + 2
     left, top = max(0, int(box[0] - margin)), max(0, int(box[1] - margin))
     right, bottom = max(0, int(box[2] + margin)), max(0, int(box[3] + margin))
-    part: Array = pixels[top:bottom, left:right].astype(np.float32)
-    if blur > 0.3 and part.size:
-        size = 2 * math.ceil(2.5 * blur) + 1
-        part = cv2.GaussianBlur(part, (size, size), blur, borderType=cv2.BORDER_REPLICATE)
-    return part, left, top
+    part = pixels[top:bottom, left:right]
+    return part if part.strides[1] == part.itemsize else part.copy(), left, top
 
 
 def warped(
@@ -158,7 +153,7 @@ def warped(
     height, width = shape
     corners = [origin + pixel * complex(x, y) for x in (0, width) for y in (0, height)]
     xs, ys = [corner.real for corner in corners], [corner.imag for corner in corners]
-    part, left, top = blurred_part(pixels, (min(xs), min(ys), max(xs), max(ys)), blur)
+    part, left, top = part_around(pixels, (min(xs), min(ys), max(xs), max(ys)), blur)
     if not part.size:
         raise face.unusable("the crop lies off the image")
     matrix = np.array(
@@ -166,6 +161,6 @@ def warped(
     )
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     crop: Array = cv2.warpAffine(
-        part, matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
+        kernels().blur(part, blur), matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
     return crop

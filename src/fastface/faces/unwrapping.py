@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastface._core import Array, Float32, Float64, checks, kernels
-from fastface.faces.alignment import LARGEST_SIDE, blurred_part
+from fastface.faces.alignment import LARGEST_SIDE, part_around, require_landmarks, require_size
+from fastface.faces.face import Face
 from fastface.faces.pose import Head
 from fastface.faces.region import Region
 
@@ -184,10 +185,25 @@ class Unwrapper:
             within = (points >= -0.5) & (points <= [[width], [height]])
             inside = (within[0] & within[1]).reshape(self.grid.shape)
         box = min(left, width - 1), min(top, height - 1), max(right, 1), max(bottom, 1)
-        part, x, y = blurred_part(region.pixels, box, blur)
+        part, x, y = part_around(region.pixels, box, blur)
         matrix[:, 3] -= x, y
-        pixels = kernels().sample_surface(part, matrix, self.surface)
+        pixels = kernels().sample_surface(kernels().blur(part, blur), matrix, self.surface)
         return Unwrapped(pixels.reshape(self.grid.shape), inside, toward)
+
+
+def unwrappable(face: Face) -> Region:
+    """The region of a face that has five landmarks, or is a crop of some size."""
+    if face.is_cropped:
+        require_size(face)
+    else:
+        require_landmarks(face, 5)
+    return face.region()
+
+
+def require_facing(toward: tuple[float, float, float], face: Face) -> None:
+    """Refuse a face whose camera, in that direction from it, is behind it."""
+    if toward[2] <= 0:
+        raise face.unusable("its landmarks are those of a head that faces away")
 
 
 _STANDARD = Unwrapper()

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastface._core import Array, Float32, Float64, PerKernels, kernels
 from fastface._core.packed_layers import PackedLayer
+from fastface._core.reference.embedding import DARKEST
 from fastface._core.reference.sequential import Sequential
 from fastface.faces.landmarks import face_size
 from fastface.faces.pose import yaw_from
@@ -85,7 +86,7 @@ def _measured(image: Array, landmarks: Float64, turn: float) -> Conditions:
 
 def network_input(pixels: Float32) -> Float32:
     """The standardised log of an unwrapped face, which no change of exposure alters."""
-    logs: Float32 = np.log(pixels + (_SHADOW * float(pixels.sum()) / pixels.size + 1e-3))
+    logs: Float32 = np.log(pixels + (_SHADOW * float(pixels.sum()) / pixels.size + DARKEST))
     kernels().standardize(logs)
     return logs[:, :, None]
 

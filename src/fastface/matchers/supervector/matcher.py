@@ -16,8 +16,8 @@ from fastface._core import Array, Float32, checks, kernels
 from fastface._core.quantized import Quantized
 from fastface.errors import FormatError, NotEnoughDataError
 from fastface.faces import Face, FaceSet
-from fastface.faces.alignment import require_contrast, require_landmarks, require_size
-from fastface.faces.unwrapping import Unwrapped, Unwrapper
+from fastface.faces.alignment import require_contrast
+from fastface.faces.unwrapping import Unwrapped, Unwrapper, require_facing, unwrappable
 from fastface.matchers.interface.base import Matcher, load_matcher
 from fastface.matchers.interface.batches import each_face, outcomes_of, then_together
 from fastface.matchers.interface.sampling import person_numbers, some_people
@@ -177,14 +177,9 @@ def unwrapped_face(unwrapper: Unwrapper, face: Face) -> Unwrapped:
     """The face on the grid, if it has what unwrapping needs and the grid shows something."""
     import cv2
 
-    if face.is_cropped:
-        require_size(face)
-    else:
-        require_landmarks(face, 5)
-    unwrapped = unwrapper.unwrap(face.region())
+    unwrapped = unwrapper.unwrap(unwrappable(face))
     require_contrast(cv2.meanStdDev(unwrapped.pixels)[1].item(), face)
-    if unwrapped.toward[2] <= 0:
-        raise face.unusable("its landmarks are those of a head that faces away")
+    require_facing(unwrapped.toward, face)
     if unwrapped.inside is not None and unwrapped.inside.mean() < 0.3:
         raise face.unusable("most of the face lies off the image")
     return unwrapped

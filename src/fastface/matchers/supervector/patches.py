@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fastface._core import Array, Float32, Float64, Kernels, PerKernels, checks, kernels, reference
+from fastface._core.reference.embedding import DARKEST
 from fastface.faces.features import zigzag
 from fastface.faces.unwrapping import Unwrapped, Unwrapper
 from fastface.matchers.storage.encoding import storable
-
-DARKEST = 1e-3  # grey levels, added so that the log of a black image is finite
 
 
 class Patches(NamedTuple):
@@ -92,6 +91,12 @@ class Patcher:
         gains: Array = signs * (vertical**2 + horizontal**2) ** (self.spectrum / 2)
         return gains.astype(np.float32)
 
+    def visibility(self, toward: tuple[float, float, float]) -> Float32:
+        """(columns,): how much each column of patches counts, for a camera that way."""
+        cosines = np.maximum(self.normals @ toward, 0, dtype=np.float32)
+        weights: Float32 = cosines**self.obliquity
+        return weights
+
     def patches(self, face: Unwrapped) -> Patches:
         """The patches of a face that this patcher's unwrapper made."""
         mean = float(face.pixels.ravel().dot(self._averaging))
@@ -99,7 +104,7 @@ class Patcher:
         shape = len(self.heights), len(self.arcs)
         coefficients = self._dct.get(self._build).transform(logs).reshape(*shape, -1)
         weights = np.empty(shape, np.float32)
-        weights[:] = np.maximum(self.normals @ face.toward, 0) ** self.obliquity
+        weights[:] = self.visibility(face.toward)
         if face.inside is not None:
             centres = slice(self.size // 2, None, self.step)
             weights *= face.inside[centres, centres][: shape[0], : shape[1]]

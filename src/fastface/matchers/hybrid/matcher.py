@@ -1,0 +1,105 @@
+"""`Hybrid`, and the pretrained model that is the default."""
+
+from __future__ import annotations
+
+import copy
+import math
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fastface._core import Array, Float32, kernels
+from fastface._core.quantized import Quantized
+from fastface.errors import FormatError, InputError
+from fastface.faces import Face, FaceSet
+from fastface.faces.alignment import require_contrast
+from fastface.faces.unwrapping import require_facing, unwrappable
+from fastface.matchers.hybrid.encoder import Encoder
+from fastface.matchers.hybrid.site import Site
+from fastface.matchers.interface.base import Matcher, load_matcher
+
+PRETRAINED = Path(__file__).with_name("pretrained.npz")
+
+
+class Hybrid(Matcher, name="hybrid"):
+    """A free-parts GMM's statistics fused with two small convolutional networks.
+
+    A score is the cosine of two faces' vectors, less each face's rating: an estimate of how high
+    it scores with strangers, because it is typical or poor. It needs five landmarks, or a cropped
+    face. `pretrained()` gives one.
+    """
+
+    averages_scores = True
+    encoder_: Encoder
+    guide_: tuple[float, float, float] | None = None
+    site_: Site | None
+    release_: tuple[str, int] | None = None
+
+    @property
+    def name(self) -> str | None:
+        """The name of a pretrained model."""
+        return self.release_[0] if self.release_ else None
+
+    @property
+    def version(self) -> int | None:
+        """The version of a pretrained model."""
+        return self.release_[1] if self.release_ else None
+
+    @property
+    def score_guide(self) -> tuple[float, float, float] | None:
+        """As measured on held-out faces."""
+        return self.guide_
+
+    def train(self, faces: FaceSet) -> None:
+        """It needs a teacher and tens of thousands of faces, so it is trained outside the package."""
+        raise InputError(
+            "the hybrid model cannot be trained with fit: use pretrained(), and for_site to tune it"
+        )
+
+    def crop(self, face: Face) -> Float32:
+        """The unwrapped face."""
+        self.require_fitted()
+        return self.encoder_.views.patcher.unwrapper.unwrap(unwrappable(face)).pixels
+
+    def extract(self, face: Face) -> Float32:
+        """The face's unit vector, and then its rating."""
+        placement = self.encoder_.views.place(unwrappable(face))
+        require_facing(placement.toward, face)
+        vector, deviation = self.encoder_.encode(placement)
+        require_contrast(deviation, face)
+        return vector
+
+    def combine(self, features: list[Float32]) -> Array:
+        """The mean of the faces' vectors and ratings, as signed bytes and a scale."""
+        template: Array = Quantized.of(np.mean(features, 0, keepdims=True)).rows[0]
+        return template
+
+    def compare(self, templates: Array, features: list[Float32]) -> Array:
+        """One matrix product. Tuning to a site changes the probe's side alone."""
+        probes = np.array(features)
+        if self.site_ is not None:
+            probes = self.site_.applied(probes)
+        ratings = probes[:, -1].copy()
+        probes[:, -1] = -1  # which takes off the template's own
+        scores = kernels().quantized_dot(np.ascontiguousarray(templates), probes)
+        scores -= ratings
+        return scores
+
+    def learn_site(self, faces: FaceSet, features: list[Float32]) -> Site:
+        """The directions that say "this site" or "another day" and not who."""
+        return Site.of(faces, np.array(features))
+
+
+def pretrained() -> Hybrid:
+    """The default model, trained on FairFace with dlib's ResNet as its teacher."""
+    return copy.copy(_loaded())
+
+
+@cache
+def _loaded() -> Hybrid:
+    matcher = load_matcher(PRETRAINED)
+    if not isinstance(matcher, Hybrid):
+        raise FormatError(f"{PRETRAINED} is not the model that the package came with")
+    return matcher

@@ -1,0 +1,63 @@
+"""Train the three networks, each to predict the teacher's vector from a spoilt grey picture."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from torch import nn
+
+from fastface._core import Array, Float32, kernels
+from fastface._core.reference.embedding import log_image
+from fastface.faces.region import Region
+from fastface.faces.unwrapping import Grid, Unwrapper
+from fastface.matchers.hybrid.views import Views
+from fastface.matchers.supervector.patches import Patcher
+from training import fitting, networks
+from training.corpus import Corpus
+from training.spoiling import vary
+
+# FairFace's crops end a little above the brows, so the grids do too.
+VIEWS = Views(
+    Patcher(Unwrapper(grid=Grid(64, 64, pixels_per_unit=28, above_eyes=0.68)), shadow=0.03),
+    flat=Grid(64, 64, pixels_per_unit=25, above_eyes=0.8),
+    flat_depth=0.25,
+    halves_shadow=0.06,
+    flat_shadow=0.5,
+)
+HALVES, FLAT = 1, 2
+_NAMES = {HALVES: "halves", FLAT: "flat"}
+_STAGES = {HALVES: [(32, 0), (48, 1), (96, 1), (160, 1)], FLAT: [(16, 0), (32, 1), (64, 1), (128, 1)]}
+_EXAMPLES = {HALVES: 1_200_000, FLAT: 1_250_000}
+_USES = 3  # of each spoilt picture
+
+
+def varied(corpus: Corpus, place: int, rng: np.random.Generator) -> Region:
+    """A face as another sitting might show it."""
+    picture = corpus.picture(place, rng)
+    vary(picture)
+    return picture.region()
+
+
+def picture_for(view: int, region: Region) -> Float32:
+    """What a convolutional branch reads of a face: (height, width, channels)."""
+    face, active = VIEWS.place(region), kernels()
+    smooth = active.blur(face.pixels, face.blur)
+    pixels = active.sample_surface(smooth, face.matrices[view], VIEWS.surfaces[view])
+    return log_image(pixels, VIEWS.shadows[view]).reshape(VIEWS.shapes[view])
+
+
+def train_on_pixels(
+    view: int, corpus: Corpus, targets: Float32, work: Path, length: float
+) -> nn.Sequential:
+    """A convolutional branch, after this share of the usual training."""
+    rng = np.random.default_rng([2, view])
+
+    def example(place: int) -> tuple[Array, Array]:
+        return picture_for(view, varied(corpus, place, rng)), targets[place]
+
+    network = networks.convolutional(VIEWS.shapes[view], _STAGES[view], 256, targets.shape[1])
+    schedule = fitting.Schedule(int(_EXAMPLES[view] * length), min(160, len(corpus)))
+    batches = fitting.replayed(example, len(corpus), schedule.batch, _USES, rng)
+    fitting.fit(network, batches, schedule, work / f"{_NAMES[view]}.pt")
+    return network
