@@ -39,7 +39,7 @@ def files(manifest, tmp_path_factory):
             path = folder / f"{place.format(name)}.jpg"
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(photo(person, shot)).save(path)
-    Image.fromarray(photo(0, 9)).save(folder / "visitor.jpg")
+    Image.fromarray(photo(0, 0)).save(folder / "visitor.jpg")
     for name, person, shot in [("door", 0, 0), ("anna", 0, 7), ("greta", 7, 0)]:
         film(folder / f"{name}.mp4", photo(person, shot))
     return folder

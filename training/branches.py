@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from torch import nn
@@ -26,16 +27,26 @@ VIEWS = Views(
     flat_shadow=0.5,
 )
 HALVES, FLAT = 1, 2
-_NAMES = {HALVES: "halves", FLAT: "flat"}
-_STAGES = {HALVES: [(32, 0), (48, 1), (96, 1), (160, 1)], FLAT: [(16, 0), (32, 1), (64, 1), (128, 1)]}
-_EXAMPLES = {HALVES: 1_200_000, FLAT: 1_250_000}
+
+
+class _Recipe(NamedTuple):
+    name: str
+    stages: list[tuple[int, int]]
+    examples: int
+    frequency: float  # of spoilings
+
+
+_RECIPES = {
+    HALVES: _Recipe("halves", [(32, 0), (48, 1), (96, 1), (160, 1)], 1_200_000, 1),
+    FLAT: _Recipe("flat", [(16, 0), (32, 1), (64, 1), (128, 1)], 1_200_000, 1.35),
+}
 _USES = 3  # of each spoilt picture
 
 
-def varied(corpus: Corpus, place: int, rng: np.random.Generator) -> Region:
+def varied(corpus: Corpus, place: int, rng: np.random.Generator, frequency: float = 1) -> Region:
     """A face as another sitting might show it."""
     picture = corpus.picture(place, rng)
-    vary(picture)
+    vary(picture, frequency)
     return picture.region()
 
 
@@ -51,13 +62,13 @@ def train_on_pixels(
     view: int, corpus: Corpus, targets: Float32, work: Path, length: float
 ) -> nn.Sequential:
     """A convolutional branch, after this share of the usual training."""
-    rng = np.random.default_rng([2, view])
+    rng, recipe = np.random.default_rng([2, view]), _RECIPES[view]
 
     def example(place: int) -> tuple[Array, Array]:
-        return picture_for(view, varied(corpus, place, rng)), targets[place]
+        return picture_for(view, varied(corpus, place, rng, recipe.frequency)), targets[place]
 
-    network = networks.convolutional(VIEWS.shapes[view], _STAGES[view], 256, targets.shape[1])
-    schedule = fitting.Schedule(int(_EXAMPLES[view] * length), min(160, len(corpus)))
+    network = networks.convolutional(VIEWS.shapes[view], recipe.stages, 256, targets.shape[1])
+    schedule = fitting.Schedule(int(recipe.examples * length), min(160, len(corpus)))
     batches = fitting.replayed(example, len(corpus), schedule.batch, _USES, rng)
-    fitting.fit(network, batches, schedule, work / f"{_NAMES[view]}.pt")
+    fitting.fit(network, batches, schedule, work / f"{recipe.name}.pt")
     return network

@@ -28,6 +28,7 @@ class Schedule:
     batch: int
     rate: float = 0.02
     decay: float = 0.04
+    muon: bool = True
 
 
 def fit(
@@ -43,7 +44,8 @@ def fit(
     if checkpoint.exists():
         done, weights = torch.load(checkpoint)
         network.load_state_dict(weights)
-    optimizer, losses = Optimizer(network, schedule.rate, schedule.decay), []
+    optimizer = Optimizer(network, schedule.rate, schedule.decay, schedule.muon)
+    losses = []
     network.train()
     for step, (inputs, targets) in zip(range(done + 1, steps + 1), batches, strict=False):
         error = loss(network(as_tensor(inputs)), as_tensor(targets))

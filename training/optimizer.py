@@ -11,7 +11,7 @@ from torch import Tensor, nn
 _MOMENTUM = 0.9
 _QUINTIC = 3.4445, -4.7750, 2.0315  # pushes every singular value toward one
 _WARM_UP, _DECAY = 0.01, 0.7  # shares of the run
-_ADAM_RATE = 3e-3
+_BESIDE_MUON = 3e-3, 0.01  # AdamW's rate and decay
 
 
 class Optimizer:
@@ -21,20 +21,23 @@ class Optimizer:
         model: its first and last layers, and its vectors, are left to AdamW.
         rate: about the root mean square of a step, as a share of that of freshly made weights.
         decay: the weights shrink by this times the rate at each step.
+        muon: False leaves everything to AdamW, at this rate and decay. On wide dense layers,
+            orthogonalising costs more than the gradient does.
     """
 
-    def __init__(self, model: nn.Module, rate: float, decay: float) -> None:
+    def __init__(self, model: nn.Module, rate: float, decay: float, muon: bool) -> None:
         matrices = [each for each in model.parameters() if each.ndim > 1]
-        self._matrices, self._rate, self._decay = matrices[1:-1], rate, decay
+        self._matrices, self._rate, self._decay = matrices[1:-1] if muon else [], rate, decay
         self._momenta = [torch.zeros_like(each) for each in self._matrices]
-        rest = [matrices[0], matrices[-1], *(each for each in model.parameters() if each.ndim == 1)]
-        self._adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.01, fused=True)
+        rest = [each for each in model.parameters() if id(each) not in map(id, self._matrices)]
+        self._adam_rate, decay = _BESIDE_MUON if muon else (rate, decay)
+        self._adam = torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=decay, fused=True)
 
     @torch.no_grad()
     def step(self, progress: float) -> None:
         """Apply and clear the gradients, this share of the way through the run."""
         scale = min(progress / _WARM_UP + 0.02, 1, (1 - progress) / _DECAY)
-        self._adam.param_groups[0]["lr"] = _ADAM_RATE * scale
+        self._adam.param_groups[0]["lr"] = self._adam_rate * scale
         self._adam.step()
         self._adam.zero_grad()
         rate = self._rate * scale

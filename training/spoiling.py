@@ -199,11 +199,14 @@ def _fixed(points: Array) -> Array:
     return np.rint(points * (1 << _SHIFT)).astype(np.int32)
 
 
-def vary(picture: Picture) -> None:
-    """Another sitting: what the embedding must see through, mostly mild and sometimes not."""
+def vary(picture: Picture, frequency: float = 1) -> None:
+    """Another sitting: what the embedding must see through, mostly mild and sometimes not.
+
+    `frequency` multiplies the chance of each change.
+    """
     rng = picture.rng
-    draws = iter(rng.random(16))
-    if next(draws) < 0.5:
+    draws = iter(rng.random(16) / frequency)
+    if rng.random() < 0.5:
         picture.mirror()
     if (worn := next(draws)) < 0.15:
         picture.wear_spectacles()
