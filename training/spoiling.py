@@ -88,7 +88,9 @@ class Picture:
 
     def sharpen(self, amount: float) -> None:
         """As webcams do."""
-        self.pixels = self.pixels + amount * (self.pixels - cv2.GaussianBlur(self.pixels, (5, 5), 1))
+        self.pixels = self.pixels + amount * (
+            self.pixels - cv2.GaussianBlur(self.pixels, (5, 5), 1)
+        )
 
     def shake(self, length: float) -> None:
         """Motion blur, in any direction and most often sideways."""

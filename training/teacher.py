@@ -29,7 +29,9 @@ def describe(folder: Path, files: Array) -> Float32:
     vectors = []
     for file in files:
         with Image.open(folder / file) as image:
-            crop = np.asarray(image.convert("RGB").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
+            crop = np.asarray(
+                image.convert("RGB").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
+            )
         vectors.append(np.mean(network.compute_face_descriptor([crop, crop[:, ::-1].copy()]), 0))
     return np.array(vectors, np.float32)
 

@@ -116,7 +116,9 @@ class Embedder:
         )
         total = counts.sum() + 1e-30
         shares, roots, variances = counts[:, None] / total, *np.hsplit(parts.origins, [1])
-        moves = np.hstack([np.sqrt(shares) - roots, first / total, second / total - shares * variances])
+        moves = np.hstack(
+            [np.sqrt(shares) - roots, first / total, second / total - shares * variances]
+        )
         values = np.sign(moves) * np.abs(moves * parts.factors) ** parts.power
         values /= np.sqrt(len(values) * (values**2).sum(1, keepdims=True) + 1e-30)
         vector: Float32 = (values.ravel() - parts.mean).astype(np.float32)

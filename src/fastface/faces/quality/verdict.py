@@ -25,6 +25,7 @@ ADVICE = {
     "noisy": "add light, or compress the picture less",
 }
 
+_ALLOWED = {"blurred": 0.5, "noisy": 1.0}  # log odds: the grain and softness of a cheap camera
 _LEAST_INSIDE = 0.85
 _LEAST_SIZE = 20  # pixels from the eyes to the mouth
 _LEAST_GREY = 22  # of the lighter half; far below any skin in ordinary light
@@ -72,7 +73,11 @@ def assess_all(faces: Iterable[Face]) -> list[Quality]:
 def _judged(conditions: Conditions) -> Quality:
     # Each is positive past its limit, and on about the scale of the network's log odds.
     ratio = (conditions.bright_side + _SHADOW) / (conditions.dark_side + _SHADOW)
-    excess = dict(zip(LEARNT, conditions.odds, strict=True)) | {
+    excess = {
+        **{
+            name: odds - _ALLOWED.get(name, 0)
+            for name, odds in zip(LEARNT, conditions.odds, strict=True)
+        },
         "cut off": 30 * (_LEAST_INSIDE - conditions.inside),
         "too small": 5 * math.log(_LEAST_SIZE / conditions.size),
         "too dark": 4 * math.log(_LEAST_GREY / max(conditions.bright_side, 0.1)),

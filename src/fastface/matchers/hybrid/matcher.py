@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import copy
-import math
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fastface._core import Float32
-from fastface.faces import FaceSet
 from fastface.matchers.storage.encoding import storable
 
 

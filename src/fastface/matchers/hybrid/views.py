@@ -82,7 +82,10 @@ class Views:
         flat = [[unit.real, -unit.imag, 0, origin.real], [unit.imag, unit.real, 0, origin.imag]]
         side = -1 if across < 0 else 1
         moved = [
-            [[side * x, y, z, shift - corner] for (x, y, z, shift), corner in zip(rows, (left, top), strict=True)]
+            [
+                [side * x, y, z, shift - corner]
+                for (x, y, z, shift), corner in zip(rows, (left, top), strict=True)
+            ]
             for rows in (curved, flat)
         ]
         toward = abs(across), down, forward
