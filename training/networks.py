@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -90,17 +89,25 @@ def dense(inputs: int, width: int, inner: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(Layer(inputs, width, None, relu=False), block, _output(width, outputs))
 
 
+def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    """One hidden layer."""
+    return nn.Sequential(Layer(inputs, hidden, None), _output(hidden, outputs))
+
+
 def _output(inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     nn.init.zeros_(layer.weight)
     return layer
 
 
-def packed(network: nn.Sequential) -> list[PackedLayer]:
-    """A trained network's layers. A linear layer that only feeds the output is merged with it."""
+def packed(network: nn.Sequential, gain: float = 1) -> list[PackedLayer]:
+    """A trained network's layers, with its output times `gain`.
+
+    A linear layer that only feeds the output is merged with it.
+    """
     *body, output = network
     assert isinstance(output, nn.Linear)
-    weights, bias = output.weight.detach().numpy(), output.bias.detach().numpy()
+    weights, bias = gain * output.weight.detach().numpy(), gain * output.bias.detach().numpy()
     if isinstance(last := body[-1], Layer) and not last.relu:
         inner_weights, inner_bias = last.folded()
         weights, bias, body = weights @ inner_weights, weights @ inner_bias + bias, body[:-1]
@@ -110,7 +117,7 @@ def packed(network: nn.Sequential) -> list[PackedLayer]:
             layers += [_packed(module.first), _packed(module.second, shortcut=1)]
         elif isinstance(module, Layer):
             layers.append(_packed(module))
-    return [*layers, PackedLayer(Quantized.of(weights).rows, np.array(bias))]
+    return [*layers, PackedLayer(Quantized.of(weights).rows, bias)]
 
 
 def _packed(layer: Layer, shortcut: int | None = None) -> PackedLayer:

@@ -1,0 +1,1 @@
+"""Training of the models that ship: `python -m training --help`. It is no part of the package."""
