@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
+from scipy.stats import beta
 
 import fastface as ff
 from fastface.datasets.splits import shuffled, split
@@ -94,3 +95,13 @@ def test_strangers_stay_out_when_both_pictures_are_blurred(real_faces, tmp_path,
         gallery.calibrate(staff.where(shot=[2, 3]), 0.01)
         assert share_accepted(strangers) <= 0.02
         assert share_accepted((face.subject, face) for face in staff.where(shot=4)) >= 0.6
+
+
+def test_a_site_where_only_some_people_are_poor_calibrates(quick, tagged, volunteers):
+    """Neither the 12 in the dark nor the 8 others are the 18 people that 1% needs."""
+    calibration = quick.calibrate([*map(dark, volunteers[:48]), *volunteers[48:]], 0.01)
+    (poor,) = calibration.for_poor_faces
+    assert (poor.problems, poor.n_people, calibration.n_people) == (("too dark",), 12, 20)
+    assert beta.sf((1 + poor.threshold) / 2, 31.5, 31.5) <= 0.01  # the cosine in 64 dimensions
+    quick.enroll("anna", dark(tagged(1)))
+    assert quick.verify("anna", dark(tagged(1, shot=1)))

@@ -68,6 +68,8 @@ def _announce(verdict: str, decision: ff.Decision, as_json: bool) -> int:
     text = f"{verdict}: score {decision.score:.4f}, {threshold} {decision.threshold:.4f}"
     if decision.problems:
         problems = ", ".join(decision.problems)
-        text = f"{verdict}: the picture is too poor ({problems})\n{decision.advice}"
+        text = f"{verdict}: the picture is too poor ({problems})"
+    if decision.advice:
+        text += f"\n{decision.advice}"
     show(text, asdict(decision), as_json)
     return 0 if decision else 1

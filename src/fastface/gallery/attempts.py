@@ -16,10 +16,10 @@ import numpy as np
 from fastface.errors import InputError, NotEnoughDataError
 from fastface.faces import Face
 from fastface.faces.face_set import require_face
-from fastface.gallery import poor_faces
+from fastface.gallery import cohort, poor_faces
 from fastface.gallery.decisions import Decision
 from fastface.gallery.features import features_of
-from fastface.gallery.store import Person
+from fastface.gallery.store import Person, Store
 from fastface.gallery.thresholds import Calibration
 from fastface.matchers import Matcher
 from fastface.matchers.interface.batches import Failure, attempt, raise_any
@@ -41,7 +41,7 @@ class _Frame(NamedTuple):
     poor: bool
     shortfall: float
     place: int
-    name: str
+    claim: Claim
     score: float
     threshold: float
 
@@ -63,8 +63,10 @@ def frames_of(faces: Face | Iterable[Face]) -> list[Face]:
 class Attempt:
     """The usable frames of an attempt. If they are not most of it, their errors are raised."""
 
-    def __init__(self, frames: list[Face], matcher: Matcher, calibration: Calibration) -> None:
-        self._calibration = calibration
+    def __init__(
+        self, frames: list[Face], store: Store, matcher: Matcher, calibration: Calibration
+    ) -> None:
+        self._store, self._matcher, self._calibration = store, matcher, calibration
         self._middle = len(frames) // 2  # in order from the best
         if len(frames) == 1:
             self._faces, self.features = frames, [features_of(frames[0], matcher)]
@@ -88,23 +90,34 @@ class Attempt:
         self, claims: list[Claim], threshold_of: Callable[[Calibration], float]
     ) -> Decision:
         calibration = self._calibration
-        rules = [poor_faces.calibration_for(face, calibration) for face in self._faces]
+        covering = [poor_faces.calibration_for(face, calibration) for face in self._faces]
+        rules = [rule or calibration for rule in covering]
 
-        def middle(claim: Claim) -> _Frame:
+        def middle(claim: Claim, lifts: Sequence[float]) -> _Frame:
+            tuned_to = claim.person and calibration.was_tuned_to(claim.person.marks)
             frames = []
-            for place, (covering, score) in enumerate(zip(rules, claim.scores, strict=True)):
-                rule = covering or calibration
-                threshold = threshold_of(rule)
-                if not (claim.person and calibration.was_tuned_to(claim.person.marks)):
-                    threshold += rule.newcomer_margin
-                frames.append(
-                    _Frame(not covering, threshold - score, place, claim.name, score, threshold)
-                )
+            for place, (rule, score) in enumerate(zip(rules, claim.scores, strict=True)):
+                margin = 0.0 if tuned_to else rule.newcomer_margin
+                threshold = threshold_of(rule) + max(margin, lifts[place])
+                poor = covering[place] is None
+                frames.append(_Frame(poor, threshold - score, place, claim, score, threshold))
             return sorted(frames)[self._middle]
 
-        poor, _, place, name, score, threshold = min(map(middle, claims))
-        decision = Decision(score >= threshold, name, score, threshold, calibration.calibrated)
-        if not poor:
-            return decision
-        quality = poor_faces.quality_at(self._faces[place], calibration)
-        return replace(decision, accepted=False, problems=quality.problems, advice=quality.advice)
+        unlifted = [0.0] * len(rules)
+        frame = min((middle(claim, unlifted) for claim in claims), key=lambda each: each[:2])
+        if frame.poor:
+            quality = poor_faces.quality_at(self._faces[frame.place], calibration)
+            return self._decision(frame, quality.problems, quality.advice)
+        if frame.shortfall <= 0 and calibration.calibrated:
+            others = self._store.cohort(self._matcher)
+            lifts = others.lifts(frame.claim.name, self._matcher, self.features, rules)
+            if max(lifts) > 0 and (lifted := middle(frame.claim, lifts)).shortfall > 0:
+                return self._decision(lifted, advice=cohort.ADVICE)
+        return self._decision(frame)
+
+    def _decision(
+        self, frame: _Frame, problems: tuple[str, ...] = (), advice: str = ""
+    ) -> Decision:
+        poor, shortfall, _, claim, score, threshold = frame
+        accepted, calibrated = not poor and shortfall <= 0, self._calibration.calibrated
+        return Decision(accepted, claim.name, score, threshold, calibrated, problems, advice)

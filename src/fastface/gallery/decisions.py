@@ -20,7 +20,7 @@ class Decision:
         threshold: what the score was held to.
         calibrated: False if the threshold was set by hand, so that its error rates are unknown.
         problems: what made the picture too poor to accept, as `assess` names them.
-        advice: what to do about them.
+        advice: what to do about them, or about a face that is nearly as like other people.
     """
 
     accepted: bool

@@ -221,7 +221,7 @@ class Gallery:
         name, attempts = checked_name(name), checks.whole_number(attempts, "attempts")
         frames = frames_of(face)
         settings, person = self._person(name)
-        attempt = Attempt(frames, settings.matcher, self._required(settings))
+        attempt = Attempt(frames, self._store, settings.matcher, self._required(settings))
         scores = person.scores(settings.matcher, attempt.features)
         return attempt.verify(Claim(name, person, scores), attempts)
 
@@ -233,7 +233,7 @@ class Gallery:
         frames, attempts, found = frames_of(face), checks.whole_number(attempts, "attempts"), None
         while found is None:
             settings = self._store.settings()
-            attempt = Attempt(frames, settings.matcher, self._required(settings))
+            attempt = Attempt(frames, self._store, settings.matcher, self._required(settings))
             found = self._store.search(settings, attempt.features, _best_of_each_probe)
         if not found.n_people:
             raise NotEnoughDataError(f"no one is enrolled in {self._name}")

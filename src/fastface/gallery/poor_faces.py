@@ -63,11 +63,11 @@ def refusal(face: Face, quality: Quality, otherwise: str = "") -> Failure:
     return Failure(face, face.unusable(cause))
 
 
-def usual_problems(faces: Sequence[tuple[str, Quality]], people_needed: int) -> list[Problems]:
+def usual_problems(faces: Sequence[tuple[str, Quality]], least_people: int) -> list[Problems]:
     """From each face's person and quality, the sets of problems that a calibration can cover.
 
-    A good share of the faces must have the whole set, and they must be of enough people for the
-    rate. So a few poor faces among good ones cover nothing.
+    A good share of the faces must have the whole set, so a few poor faces among good ones cover
+    nothing.
     """
     people: dict[Problems, list[str]] = {}
     for name, quality in faces:
@@ -78,7 +78,7 @@ def usual_problems(faces: Sequence[tuple[str, Quality]], people_needed: int) -> 
     return sorted(
         problems
         for problems, names in people.items()
-        if len(names) >= _USUAL_SHARE * len(faces) and len(set(names)) >= people_needed
+        if len(names) >= _USUAL_SHARE * len(faces) and len(set(names)) >= least_people
     )
 
 

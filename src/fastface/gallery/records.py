@@ -100,6 +100,15 @@ class Records:
         """The entry in a slot."""
         return next(iter(self._entries("slot = ?", slot)), None)
 
+    def sample(self, size: int) -> list[Entry]:
+        """Some entries: half of them the newest, and the rest spread over the file."""
+        newest = "SELECT slot FROM slots WHERE person IS NOT NULL ORDER BY revision DESC LIMIT ?"
+        slots = [slot for (slot,) in self._database.query(newest, size)]
+        if len(slots) == size:
+            spread = np.linspace(1, self.n_slots(), size - size // 2).astype(int)
+            slots[size // 2 :] = spread.tolist()
+        return self._entries(f"slot IN ({', '.join('?' * len(slots))})", *slots)
+
     def unknown(self, name: str) -> UnknownPersonError:
         """The error for someone who is not there."""
         return UnknownPersonError(f"{name!r} is not enrolled in {self._database.name}")

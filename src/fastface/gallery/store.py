@@ -14,6 +14,7 @@ import numpy as np
 
 from fastface._core import Array
 from fastface.errors import FileError
+from fastface.gallery.cohort import Cohort, size_for
 from fastface.gallery.database import Database, Stamp
 from fastface.gallery.index import Index
 from fastface.gallery.records import Records
@@ -65,6 +66,7 @@ class _Read:
     stamp: Stamp | None
     settings: Settings
     people: dict[str, Person] = field(default_factory=dict)
+    cohort: Cohort | None = None
 
 
 class Store:
@@ -109,6 +111,16 @@ class Store:
             person = Person.of([each.vector for each in entries], [e.n_faces for e in entries])
             read.people[name] = person
         return read.settings, person
+
+    def cohort(self, matcher: Matcher) -> Cohort:
+        """Some of the people, as of the latest question."""
+        read = self._read
+        if read.cohort is None:
+            with self.database.transaction():
+                read = self._catch_up()
+                read.cohort = Cohort(self.records.sample(size_for(matcher)))
+        self._require_model(read.settings, matcher)
+        return read.cohort
 
     def search(
         self, settings: Settings, features: list[Any], choose: Callable[[Array], Array]
@@ -155,11 +167,8 @@ class Store:
     def changing(self, matcher: Matcher | None = None) -> Iterator[Records]:
         """One change to the file, which must still hold the model that the change was made with."""
         with self.database.transaction(write=True):
-            if matcher and self._catch_up().settings.matcher.model_id != matcher.model_id:
-                raise FileError(
-                    f"{self.database.name} was replaced meanwhile by a gallery of another model; "
-                    "nothing was changed"
-                )
+            if matcher:
+                self._require_model(self._catch_up().settings, matcher)
             self.records.next_revision()
             yield self.records
 
@@ -169,6 +178,13 @@ class Store:
         with self.changing(matcher):
             self.database.query("UPDATE state SET settings_mark = random()")
             self.database.query("UPDATE settings SET content = ?", content)
+
+    def _require_model(self, settings: Settings, matcher: Matcher) -> None:
+        if settings.matcher.model_id != matcher.model_id:
+            raise FileError(
+                f"{self.database.name} was replaced meanwhile by a gallery of another model; "
+                "nothing was changed"
+            )
 
     def _names_in(self, index: Index, rows: list[int]) -> list[str] | None:
         """The names in some of its rows, or None if one has changed since it was read."""

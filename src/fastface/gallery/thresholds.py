@@ -25,7 +25,7 @@ class Calibration:
         false_accept_rate: the share of strangers' claims that `verify` accepts, at most.
         false_reject_rate: the share of true claims that it is expected to reject.
         identify_rate: the share of strangers' searches in which `identify` names anyone, at most.
-        tail_scale: the rise past the last of `rarer_thresholds` that makes false accepts e times rarer.
+        tail_scale: the rise, past the last of `rarer_thresholds`, that makes those e times rarer.
         most_people: the largest gallery in which `identify` decides.
         fixed_identify_threshold: for `identify`, if it was set by hand.
         n_people: whose faces the calibration used.

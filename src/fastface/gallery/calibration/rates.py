@@ -36,7 +36,7 @@ def calibrate(
 
     good = np.array([bool(shot.quality) for shot in site.shots])
     if len(set(scored.people[good])) < max(people_needed(rates[0]), LEAST_PEOPLE):
-        good[:] = True  # the camera is always poor, and a good face is the easier case
+        good[:] = True  # the camera is often poor, and a good face is the easier case
     main = calibration_of(good)
     for_poor_faces = {}
     for problems in site.usual:
@@ -75,8 +75,10 @@ def _calibration(
     """For the chosen shots. It is never more lenient than `least`."""
     rate, identify_rate = rates
     n_people = len(set(scored.people[chosen]))
-    n_steps = max(int(math.log10(rate / lowest_rate(n_people))), 0)
-    thresholds, tail_scale = _for_anyone(scored, chosen, rate / 10.0 ** np.arange(n_steps + 1))
+    shown = max(rate, lowest_rate(n_people))  # only some of a site's people may have a problem
+    n_steps = int(math.log10(shown / lowest_rate(n_people)))
+    thresholds, tail_scale = _for_anyone(scored, chosen, shown / 10.0 ** np.arange(n_steps + 1))
+    thresholds += tail_scale * math.log(shown / rate)
     margin = max(float(thresholds[0]) - _for_those_tuned_to(scored, chosen, rate), 0.0)
     if least:
         floors = np.array([least.raised(10.0**step) for step in range(n_steps + 1)])

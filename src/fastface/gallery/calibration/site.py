@@ -80,7 +80,7 @@ class Site:
         shots = _read(_bounded(people, _SPARE), matcher, unusable, progress)
         shots, left_out = _fresh(shots, matcher, images)
         n_known, needed = left_out.total(), max(people_needed(rate), LEAST_PEOPLE)
-        usual = poor_faces.usual_problems([(s.name, s.quality) for s in shots], needed)
+        usual = poor_faces.usual_problems([(s.name, s.quality) for s in shots], LEAST_PEOPLE)
         covered: dict[str, list[Shot]] = {}
         poor = []
         for shot in shots:
@@ -91,7 +91,9 @@ class Site:
         for kind, failures in (("unusable", unusable), ("too poor", poor)):
             if failures:
                 left_out[f"{kind}, as {failures[0]}"] = len(failures)
-        _require_support(len(covered), needed, rate, left_out)
+        # At a poor camera, someone may well have only faces that are poorer than usual.
+        n_people = len({shot.name for shot in shots}) if usual else len(covered)
+        _require_support(n_people, needed, rate, left_out)
         shots = [shot for own in _bounded(covered, 1).values() for shot in own]
         return cls(shots, usual, enrolled, len(names), n_known, unusable, poor)
 
