@@ -45,10 +45,13 @@ if __name__ == "__main__":
         scores[name] = matcher.score_matrix([template], faces)[0].tolist()
     with ff.Gallery.create(folder / "gallery.db", MATCHERS["supervector"]) as gallery:
         for name, face in (("gone", faces[3]), ("Zoë", faces[0]), ("ben", faces[2])):
-            gallery.enroll(name, face)
-        gallery.enroll("Zoë", faces[1], add=True)
+            gallery.enroll(name, face, force=True)
+        gallery.enroll("Zoë", faces[1], add=True, force=True)
         gallery.remove("gone")
-        scores["threshold"] = gallery.calibrate(site, 0.1).threshold
+        dark = [ff.Face(face.image // 10, face.landmarks, subject=face.subject) for face in site]
+        calibration = gallery.calibrate(site + dark, 0.1)
+        scores["threshold"] = calibration.threshold
+        scores["poor"] = {", ".join(c.problems): c.threshold for c in calibration.for_poor_faces}
         scores["gallery"] = [gallery.score("Zoë", face) for face in faces]
     np.savez_compressed(folder / "inputs.npz", **arrays)
     (folder / "scores.json").write_text(json.dumps(scores, indent=1) + "\n")
