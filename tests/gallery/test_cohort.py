@@ -21,7 +21,7 @@ def smeared(path, volunteers):
         yield gallery
 
 
-@pytest.mark.parametrize(("n_clean", "flawed_share"), [(0, 1), (200, 20 / 48)])
+@pytest.mark.parametrize(("n_clean", "flawed_share"), [(0, 1), (100, 20 / 44)])
 def test_a_flaw_that_the_newest_share_lets_few_in(smeared, tagged, n_clean, flawed_share):
     """The rate holds over the whole cohort, of which the flawed templates are a share."""
     names = {f"p{tag}": tag for tag in range(100_000, 100_020)}
