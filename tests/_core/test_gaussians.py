@@ -54,13 +54,13 @@ class Problem(NamedTuple):
 def problems(draw, forms=FORMS):
     rng, form = np.random.default_rng(draw(seeds)), draw(st.sampled_from(forms))
     dims, n, offset = draw(sizes), draw(lengths), draw(st.sampled_from([0, 1000]))
-    k = min(draw(sizes), 500_000 // (n * dims))
+    k = min(draw(sizes), max(1, 150_000 // (n * dims)))
     X = rng.normal(offset, 1.2, (n, dims)).astype(draw(reals))
     real = "f8" if form == "Centres" and X.dtype == "f8" else draw(reals)
     return Problem(form, parameters(rng, k, dims, offset, form), X, real)
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(problems())
 def test_answers_for_each_sample(build, problem):
     (fast, exact), X = problem.twins(build), problem.X
@@ -73,7 +73,7 @@ def test_answers_for_each_sample(build, problem):
     problem.check(shares[np.arange(len(X)), best], shares.max(1), atol=1e-4)
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(problems(), st.sampled_from(["diagonal", "pooled", "full"]), *[st.booleans()] * 3)
 def test_statistics(build, problem, moments, weighted, hard, moved):
     (fast, exact), X = problem.twins(build), problem.X

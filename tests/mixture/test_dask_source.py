@@ -17,11 +17,14 @@ def X():
     return (rng.normal(0, 3, (5, 6)) + rng.normal(size=(8000, 5, 6))).reshape(-1, 6).astype("f4")
 
 
-def test_a_cluster_gives_the_local_result(dask_client, X, rng):
+@pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])
+def test_a_cluster_gives_the_local_result(dask_client, X, rng, kind):
     weights = rng.uniform(0, 2, len(X))
     spread = da.from_array(X, chunks=(3001, 4)).persist()
-    local = ff.DiagonalGaussianMixture(5, random_state=0).fit(X, sample_weight=weights)
-    remote = ff.DiagonalGaussianMixture(5, random_state=0).fit(spread, sample_weight=weights)
+    local, remote = (
+        ff.GaussianMixture(5, covariance_type=kind, random_state=0).fit(rows, sample_weight=weights)
+        for rows in (X, spread)
+    )
     for name in ("weights_", "means_", "covariances_", "lower_bounds_"):
         assert_allclose(getattr(remote, name), getattr(local, name), rtol=1e-5, atol=1e-5)
     assert remote.score(spread) == pytest.approx(local.score(X), abs=1e-5)

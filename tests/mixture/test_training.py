@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastface as ff
+from fastface.mixture.kmeans import kmeans
 from fastface.mixture.sampling import draw
 from fastface.mixture.sources import as_source
 from fastface.mixture.training import EM
@@ -41,6 +42,13 @@ def test_a_small_far_cluster_is_found_in_a_large_set(rng):
     X = rng.normal(size=(400_000, 2)).astype("f4")
     X[1000:1003] += 3000
     assert EM().fit(as_source(X), 2).mixture.means.max() > 2900
+
+
+def test_k_means_moves_centres_out_of_local_optima(rng):
+    centres = rng.normal(0, 3, (60, 20))
+    rows = centres.repeat(30, 0) + rng.normal(size=(1800, 20))
+    found = kmeans(rows, np.ones(1800), rng.permutation(rows)[:60])  # a third have no centre
+    assert np.abs(found - centres[:, None]).max(2).min(1).max() < 1
 
 
 def test_a_sample_estimates_the_whole_however_it_is_cut(rng):

@@ -123,7 +123,7 @@ class BaseMixture(Components):
 
     @abstractmethod
     def _whitened(self, statistics: Statistics) -> tuple[Float64, Float64]:
-        """The gradients of the total log-likelihood by means and covariances, in whitened units."""
+        """The `gradients` by the means and covariances, of the total log-likelihood."""
 
     @classmethod
     def estimate(
@@ -181,11 +181,10 @@ class BaseMixture(Components):
         and Verbeek (2013). The statistics must be about the means.
         """
         by_means, by_covariances = self._whitened(statistics)
-        roots, covariance_roots = self._roots
-        total = statistics.counts.sum()
-        by_means /= (total * roots)[:, None]
-        by_covariances /= total * covariance_roots
-        return statistics.counts / (total * roots) - roots, by_means, by_covariances
+        share = 1 / float(statistics.counts.sum())
+        by_means *= share
+        by_covariances *= share
+        return statistics.counts * share / self._roots - self._roots, by_means, by_covariances
 
     def fisher_vector(self, X: ArrayLike, *, improved: bool = False, alpha: float = 0.5) -> Float64:
         """The `gradients` on `X` as one vector, with the order and signs of scikit-image's.
@@ -267,9 +266,8 @@ class BaseMixture(Components):
         return samples
 
     @cached_property
-    def _roots(self) -> tuple[Float64, Float64]:
-        weights = np.maximum(self.weights, 1e-300)
-        return np.sqrt(weights), np.sqrt(self._mass(weights)).reshape(-1, 1)
+    def _roots(self) -> Float64:
+        return np.sqrt(np.maximum(self.weights, 1e-300))
 
     @cached_property
     def _squared_reach(self) -> float:

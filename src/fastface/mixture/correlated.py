@@ -90,8 +90,10 @@ class CorrelatedMixture(BaseMixture):
         factors, (rows, columns) = self.factors, np.tril_indices(self.n_dims)
         second = factors @ statistics.second @ factors.transpose(0, 2, 1)
         second -= self._mass(statistics.counts) * np.eye(self.n_dims)
+        second /= np.sqrt(self._mass(self._roots**2))
         by_covariances = second[:, rows, columns] * np.where(rows == columns, 0.5**0.5, 1)
-        return (factors @ statistics.first[:, :, None])[:, :, 0], by_covariances
+        by_means = (factors @ statistics.first[:, :, None])[:, :, 0] / self._roots[:, None]
+        return by_means, by_covariances
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)

@@ -6,6 +6,7 @@ the other rows' digits alone.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,9 +17,9 @@ from fastface._core.reference import gaussians
 from fastface.mixture.components import DOUBLE, SINGLE, Components
 from fastface.mixture.statistics import Precision
 
-_ITERATIONS, _ITERATIONS_AFTER_MOVE = 30, 4
-_SETTLED = 1e-3  # the centres' mean squared step, over the clusters' variance in one dimension
-_MOST_MOVES = 16
+_ITERATIONS, _ITERATIONS_AFTER_MOVES = 20, 3
+_ROUNDS_OF_MOVES = 6
+_SMALL_GAIN = 4e-3  # of the error in one dimension: about twice what EM's default tolerance is
 _MERGE_CANDIDATES = 256
 
 
@@ -47,15 +48,15 @@ class _Clusters(NamedTuple):
 
 
 def kmeans(rows: Array, weights: Array, centres: Array) -> Array:
-    """Lloyd's algorithm, and then moves of single centres for as long as they lower the error.
+    """Lloyd's algorithm, and then rounds of moves of centres for as long as they lower the error.
 
     Lloyd's alone often ends with two centres in one cluster and one centre between two others.
     """
     best = _lloyd(rows, weights, centres, _ITERATIONS)
-    for _ in range(_MOST_MOVES if len(centres) > 2 else 0):
+    for _ in range(_ROUNDS_OF_MOVES if len(centres) > 2 else 0):
         if (moved := _moved(rows, weights, best)) is None:
             break
-        tried = _lloyd(rows, weights, moved, _ITERATIONS_AFTER_MOVE)
+        tried = _lloyd(rows, weights, moved, _ITERATIONS_AFTER_MOVES)
         if tried.errors.sum() >= best.errors.sum():
             break
         best = tried
@@ -68,34 +69,47 @@ def _lloyd(rows: Array, weights: Array, centres: Array, iterations: int) -> _Clu
         centres = sums.means.astype(rows.dtype)
         gains = np.einsum("kd,kd->k", sums.steps, sums.first)
         errors = sums.second.sum(1) - gains
-        if gains.sum() <= _SETTLED * errors.sum() / rows.shape[1]:
+        if gains.sum() <= _SMALL_GAIN * errors.sum() / rows.shape[1]:
             break
     return _Clusters(centres, sums.counts, errors)
 
 
 def _moved(rows: Array, weights: Array, clusters: _Clusters) -> Array | None:
-    """The centres with the cheapest pair merged and the widest cluster split, if that may pay."""
+    """The centres with the cheapest pairs merged and the widest clusters split, if that pays."""
     centres, counts, errors = clusters
-    widest = int(errors.argmax())
-    others = np.delete(np.arange(len(centres)), widest)
-    small = others[np.argsort(counts[others])[:_MERGE_CANDIDATES]]
-    sizes = counts[small, None] * counts[others] / (counts[small, None] + counts[others] + 1e-30)
-    with np.errstate(over="ignore"):
-        costs = -Centres(centres[others]).log_densities(centres[small]) * (sizes + 1e-30)
-    costs[small[:, None] == others] = np.inf
-    row, column = np.unravel_index(costs.argmin(), costs.shape)
-    if costs[row, column] >= errors[widest]:  # no split can gain more than the whole error
-        return None
+    moved, labels, gain = centres.copy(), None, 0.0
+    used: set[int] = set()
+    merges = _merges(centres, counts)
+    for widest in np.argsort(-errors).tolist():
+        if widest in used:
+            continue
+        used.add(widest)
+        cost, pair = next((m for m in merges if used.isdisjoint(m[1])), (np.inf, []))
+        if cost >= errors[widest]:  # no split can gain more than the whole error
+            break
+        if labels is None:
+            labels = Centres(centres).best_components(rows)[0]
+        members = np.flatnonzero(labels == widest)
+        offset = _split(rows[members] - centres[widest].astype(np.float64), weights[members])
+        if (saving := counts[widest] * np.sum(offset**2) - cost) <= 0:
+            break
+        gain += saving
+        used.update(pair)
+        moved[pair[1]] = np.average(centres[pair], axis=0, weights=counts[pair] + 1e-30)
+        moved[pair[0]], moved[widest] = centres[widest] + offset, centres[widest] - offset
+    return moved if gain > _SMALL_GAIN * errors.sum() / rows.shape[1] else None
 
-    members = Centres(centres).best_components(rows)[0] == widest
-    offset = _split(rows[members] - centres[widest].astype(np.float64), weights[members])
-    if costs[row, column] >= counts[widest] * np.sum(offset**2):
-        return None
-    freed, kept = pair = [small[row], others[column]]
-    centres = centres.copy()
-    centres[kept] = np.average(centres[pair], axis=0, weights=counts[pair] + 1e-30)
-    centres[freed], centres[widest] = centres[widest] + offset, centres[widest] - offset
-    return centres
+
+def _merges(centres: Array, counts: Float64) -> Iterator[tuple[float, list[int]]]:
+    """Small clusters with their best partners, and what merging adds to the error, least first."""
+    small = np.argsort(counts)[:_MERGE_CANDIDATES]
+    sizes = counts[small, None] * counts / (counts[small, None] + counts + 1e-30)
+    with np.errstate(over="ignore"):
+        costs = Centres(centres).log_densities(centres[small]) * (-1e-30 - sizes)
+    costs[np.arange(len(small)), small] = np.inf
+    partners, least = costs.argmin(1), costs.min(1)
+    for i in np.argsort(least):
+        yield least[i], [int(small[i]), int(partners[i])]
 
 
 def _split(deviations: Float64, weights: Array) -> Float64:
@@ -105,7 +119,7 @@ def _split(deviations: Float64, weights: Array) -> Float64:
         return np.zeros(deviations.shape[1])
     scaled = deviations / unit
     axis = scaled[np.einsum("nd,nd->n", scaled, scaled).argmax()]
-    for _ in range(6):  # power iteration
+    for _ in range(4):  # power iteration
         axis = np.einsum("n,nd->d", weights * np.einsum("nd,d->n", scaled, axis), scaled)
         axis /= np.sqrt(np.sum(axis**2)) + 1e-300
     reach = np.sum(weights * np.abs(np.einsum("nd,d->n", scaled, axis))) / (weights.sum() + 1e-30)

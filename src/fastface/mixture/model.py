@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -65,10 +66,16 @@ class IndependentMixture(BaseMixture):
         return counts[:, None]
 
     def _whitened(self, statistics: Statistics) -> tuple[Float64, Float64]:
-        by_variances = statistics.second / self.marginals
-        by_variances -= statistics.counts[:, None]
-        by_variances *= 0.5**0.5
-        return statistics.first / np.sqrt(self.marginals), by_variances
+        for_means, for_variances, for_counts = self._gains
+        by_variances = statistics.second * for_variances
+        by_variances -= (statistics.counts * for_counts)[:, None]
+        return statistics.first * for_means, by_variances
+
+    @cached_property
+    def _gains(self) -> tuple[Float64, Float64, Float64]:
+        for_counts = 0.5**0.5 / self._roots
+        for_means = 1 / (self._roots[:, None] * np.sqrt(self.marginals))
+        return for_means, for_counts[:, None] / self.marginals, for_counts
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)

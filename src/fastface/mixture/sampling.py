@@ -56,9 +56,8 @@ class _Reservoir:
 
 def draw(source: Source, size: int, seed: int, importance: Importance | None = None) -> Sample:
     """Up to `size` rows of positive weight, favouring those of high weight and `importance`."""
-    drawn = source.total(partial(_draw_chunk, size + 1, seed, importance))
-    bar = drawn.priorities.min() if len(drawn.rows) > size else 0  # the best row that is left out
-    drawn = drawn.best(size) if bar else drawn
+    drawn = source.total(partial(_draw_chunk, size, seed, importance))
+    bar = drawn.priorities.min() if drawn.n_rows > size else 0
     rows = drawn.rows
     largest = np.maximum(rows.max(initial=0), -rows.min(initial=0))
     if not np.isfinite(largest):

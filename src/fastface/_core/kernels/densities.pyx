@@ -86,33 +86,37 @@ cdef inline void score_tile(
             store(scores + c * BLOCK + v * LANES, z)
 
 
-cdef inline void score_components(
+cdef inline Py_ssize_t score_components(
     bint is_round, int n_components, int n_vectors, Block* block, const Model* model, Py_ssize_t k,
 ) noexcept nogil:
-    cdef Py_ssize_t i = 0
-    while i + (n_vectors - 1) * LANES < block.n:
-        score_tile(is_round, n_components, n_vectors, block, model, k, i)
-        i += n_vectors * LANES
-    while i < block.n:
-        score_tile(is_round, n_components, 1, block, model, k, i)
-        i += LANES
-
-
-cdef inline void score_tiles(bint is_round, Block* block, const Model* model) noexcept nogil:
-    cdef Py_ssize_t k = 0, fetched = 0, due = 0
-    cdef Py_ssize_t share = groups_of(block.n_upcoming * (REGISTERS // 4), model.n_components)
-    while k + REGISTERS // 4 <= model.n_components:
+    """Components from k on, for as long as they fill tiles. Returns the first that is left."""
+    cdef Py_ssize_t share = groups_of(block.n_upcoming * n_components, model.n_components)
+    cdef Py_ssize_t i, fetched = 0, due = 0
+    if k:
+        share = 0
+    while k + n_components <= model.n_components:
         due = min(due + share, block.n_upcoming)
         while fetched < due:
             prefetch(block.upcoming + fetched)
             fetched += 64
-        score_components(is_round, REGISTERS // 4, 2, block, model, k)
-        k += REGISTERS // 4
-    while k + 2 <= model.n_components:
-        score_components(is_round, 2, TILE_VECTORS, block, model, k)
-        k += 2
-    if k < model.n_components:
-        score_components(is_round, 1, TILE_VECTORS, block, model, k)
+        i = 0
+        while i + (n_vectors - 1) * LANES < block.n:
+            score_tile(is_round, n_components, n_vectors, block, model, k, i)
+            i += n_vectors * LANES
+        while i < block.n:
+            score_tile(is_round, n_components, 1, block, model, k, i)
+            i += LANES
+        k += n_components
+    return k
+
+
+cdef inline void score_tiles(bint is_round, Block* block, const Model* model) noexcept nogil:
+    """A subtraction needs a register for each sample, so those forms take fewer at a time."""
+    cdef Py_ssize_t k = 0
+    if is_round or IS_DOUBLE or block.n <= 3 * LANES:
+        k = score_components(is_round, REGISTERS // 4, 2, block, model, k)
+    k = score_components(is_round, REGISTERS // 8, TILE_VECTORS, block, model, k)
+    score_components(is_round, 1, TILE_VECTORS, block, model, k)
 
 
 cdef void score_columns(Block* block, const Model* model) noexcept nogil:
