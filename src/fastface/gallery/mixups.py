@@ -71,8 +71,10 @@ class MixUps:
                 scores, unlike = self._among_themselves(features), f"the other faces of {name!r}"
             floors = np.full(len(faces), floor)
             if not self._calibration and len(cohort()) >= _LEAST_COHORT:
-                others = self._matcher.checked_compare(cohort(), features)
-                floors = np.maximum(floors, np.sort(others, 0)[-2 - len(others) // 5])
+                others = np.sort(self._matcher.checked_compare(cohort(), features), 0)
+                floors = np.maximum(floors, others[-2 - len(others) // 5])
+                if enrolled:  # nor may it be nearer to the crowd than to its best match
+                    floors = np.maximum(floors, (others[len(others) // 2] + others[-1]) / 2)
             kept = []
             for place in np.argsort(np.negative(scores), kind="stable").tolist():
                 if scores[place] >= floors[place]:

@@ -31,6 +31,16 @@ def test_mislabelled_photographs_are_named_and_not_stored(desk, path, tagged, vo
     assert b"benjamin" not in path.read_bytes()
 
 
+def test_a_mix_up_from_before_the_calibration_is_named(quick, tagged, volunteers):
+    quick.enroll_all(tagged(5000 + i, f"v{i}") for i in range(2, 20))
+    quick.enroll("v2", tagged(5001), add=True)
+    quick.enroll("v3", tagged(777), add=True)
+    assert [line for line in quick.calibrate(volunteers, 0.01).mislabelled if "enrol" in line] == [
+        "an enrolment of 'v2' looks like 'v1'",
+        "an enrolment of 'v3' does not look like their faces at the site",
+    ]
+
+
 def test_the_misses_of_identify_are_forecast(quick, tagged):
     def blurry(tag, name=None, shot=0):
         """One face in five is of no use."""

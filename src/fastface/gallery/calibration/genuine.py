@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -87,7 +88,25 @@ class Genuine:
             else:
                 continue
             lines.append(f"{shot.face.name}: given as {shot.name!r}, but {cause}")
-        return tuple(lines)
+        return (*lines, *self._wrongly_enrolled(calibration))
+
+    def _wrongly_enrolled(self, calibration: Calibration) -> Iterator[str]:
+        """The enrolments that are unlike their person's faces at the site, or are another's."""
+        enrolled, names = self._scored.kinds.get("enrolled"), self._scored.names
+        if enrolled is None:
+            return
+        likely = calibration.raised(len(names)) + calibration.newcomer_margin
+        means = np.array([enrolled.scores[:, own].mean(1) for own in self._places]).T
+        for person, scores in zip(enrolled.people.tolist(), means, strict=True):
+            if person < len(scores) and len(self._places[person]) > 1:
+                own, best = scores[person], int(scores.argmax())
+                if best != person and scores[best] >= likely > own:
+                    cause = f"looks like {names[best]!r}"
+                elif own < calibration.mismatch_threshold:
+                    cause = "does not look like their faces at the site"
+                else:
+                    continue
+                yield f"an enrolment of {names[person]!r} {cause}"
 
     @cached_property
     def _usual(self) -> float:
