@@ -14,7 +14,7 @@ from fastface.evaluation.comparison import Evaluation
 from fastface.evaluation.protocols import Protocol, Split
 from fastface.evaluation.provenance import Provenance
 from fastface.evaluation.running import run_splits
-from fastface.evaluation.studies import FREE_PARTS_CONTRASTS, figure_3, free_parts_matchers
+from fastface.evaluation.studies import FREE_PARTS_CONTRASTS, STAR, figure_3, free_parts_matchers
 from fastface.evaluation.tables import Table, percent
 from fastface.faces import FaceSet
 from fastface.matchers.interface.batches import Progress
@@ -62,9 +62,7 @@ def evaluate_feret(
         _beside_paper("Table 1: eigenfaces, EER in %", rates, "MON-PCA*", "MON-PCA"),
         _beside_paper("Table 2: free parts, EER in %", rates, "FP-GMM*", "FP-GMM"),
         _beside_paper("Table 3: synthesis, change from FP-GMM* in points", changes, *changes),
-        Table.of_rates(
-            "Every method, EER in % (* trained on frontal faces alone)", "method", rates
-        ),
+        Table.of_rates(f"Every method, EER in % {STAR}", "method", rates),
     )
     return dataclasses.replace(
         evaluation, paper_tables=tables, contrasts=FREE_PARTS_CONTRASTS, figure=figure_3

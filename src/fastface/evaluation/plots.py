@@ -89,7 +89,7 @@ def plot_rates_by_pose(rates: Mapping[str, Mapping[float, float]], ax: Axes | No
     return _finished(ax, "EER by pose", "the probe's pose, degrees", "EER, %")
 
 
-def new_figure(width: float = 7.5, height: float = 4.8) -> Figure:
+def new_figure(width: float = 6.6, height: float = 4.5) -> Figure:
     """A figure that pyplot does not know of, and so needs no display."""
     try:
         from matplotlib.figure import Figure

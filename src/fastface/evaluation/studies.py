@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 STUDIES = ("free-parts", "fusion")
 
-# By the paper's names. A star means trained on frontal faces alone.
+STAR = "(* trained on frontal faces alone)"
+# By the paper's names.
 _FREE_PARTS = {
     "MON-PCA*": "eigenfaces(poses=frontal)",
     "MON-PCA": "eigenfaces",
@@ -85,7 +86,12 @@ def evaluate_study(
             raise InputError("factors belong to the fusion study")
         found = evaluate(free_parts_matchers(options), faces, progress=progress, **rules)
         figure = figure_3 if len(found[0].eer_by_pose) > 1 else None
-        found = dataclasses.replace(found, contrasts=FREE_PARTS_CONTRASTS, figure=figure)
+        overall = found.overall_table()
+        overall = dataclasses.replace(overall, title=f"{overall.title} {STAR}")
+        tables: tuple[Table, ...] = (overall, found.table_by(found.by))
+        found = dataclasses.replace(
+            found, contrasts=FREE_PARTS_CONTRASTS, paper_tables=tables, figure=figure
+        )
     else:
         if not factors:
             raise InputError("the fusion study needs a factor: a label such as light (--factor)")
