@@ -89,6 +89,7 @@ wide() {
     runtime=$(command clang -print-file-name=libclang_rt.asan-x86_64.so)
     CC=$(quick clang) CFLAGS="-fsanitize=address -Wno-psabi -include $root/tools/emulated_avx512.h" \
         LDFLAGS="-fsanitize=address -shared-libasan" FASTFACE_BUILD=avx2 install_source
+    nm venv/lib/*/site-packages/fastface/_core/avx2/quantized*.so | grep ' madd_epi16$'  # emulated
     test_sanitized "$runtime"
 }
 nehalem() {
