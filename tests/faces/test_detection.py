@@ -115,18 +115,13 @@ def test_a_ten_bit_picture_with_a_hot_pixel_has_its_face(portrait):
     )
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
-def test_a_worker_forked_after_a_detection_can_limit_opencv(portrait):
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+def test_detection_starts_no_threads_that_a_forked_worker_could_wait_for(portrait):
     program = f"""
-import os, signal, cv2, numpy as np, fastface as ff
-frame = ff.Face.cropped({str(portrait.path)!r}).image.repeat(3, 0).repeat(3, 1)
-frame = np.dstack([frame] * 3)
-ff.Face.detect(frame).region()
-if not os.fork():
-    signal.alarm(20)
-    cv2.setNumThreads(1)
-    ff.Face.detect(frame).region()
-    os._exit(0)
-assert os.wait()[1] == 0
+import os, cv2, numpy as np, fastface as ff
+frame = np.dstack([cv2.imread({str(portrait.path)!r}, 0).repeat(3, 0).repeat(3, 1)] * 3)
+before = os.listdir("/proc/self/task")
+assert ff.Face.detect_all(frame) and ff.Tracker().update(frame)
+assert os.listdir("/proc/self/task") == before
 """
     subprocess.run([sys.executable, "-c", program], check=True)

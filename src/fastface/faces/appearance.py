@@ -29,7 +29,7 @@ def _blur(deviation: float) -> Float32:
 
 
 _FINE, _COARSE = _blur(0.7), _blur(3)
-_LOG = np.log(np.arange(256, dtype=np.float32) + 8)
+_BLACK = 0.08  # of the mean, added before the logarithm so that noise in shadows counts for less
 _SLOPE = (np.eye(_SIDE, k=1, dtype=np.float32) - np.eye(_SIDE, k=-1, dtype=np.float32)) / 2
 _MIDDLE = (_SIDE - 1) / 2
 _Y, _X = np.indices((_SIDE, _SIDE), np.float32) - _MIDDLE
@@ -53,7 +53,8 @@ def appearance_of(face: Face) -> Float32:
 def _patch(detector: Detector, centre: complex, size: float, roll: float) -> Float32:
     step = cmath.rect(size * _SPAN / _SIDE, roll)
     origin = centre - step * _MIDDLE * (1 + 1j)
-    levels = _LOG.take(detector.window(origin, step, _SIDE, _SIDE, samples=2))
+    grey = detector.window(origin, step, _SIDE, _SIDE, samples=2).astype(np.float32)
+    levels = np.log(grey + (_BLACK * float(np.add.reduce(grey, None)) / grey.size + 0.5))
     patch: Float32 = _FINE.dot(levels).dot(_FINE.T) - _COARSE.dot(levels).dot(_COARSE.T)
     patch *= (float(np.vdot(patch, patch)) + 1e-12) ** -0.5
     return patch

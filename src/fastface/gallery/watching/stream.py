@@ -14,6 +14,8 @@ from fastface.gallery.watching.events import Event
 from fastface.gallery.watching.recording import Recording
 from fastface.gallery.watching.watcher import Watcher
 
+_RESTING = 0.075  # seconds between the frames that are looked at, once everyone has a verdict
+
 
 def watch(
     gallery: Gallery,
@@ -48,7 +50,7 @@ def watch(
 def _events(
     watcher: Watcher, tracker: Tracker, source: Video, recording: Recording | None
 ) -> Generator[Event, None, None]:
-    frame, lost = None, None
+    frame, lost, due = None, None, 0.0
     with ExitStack() as stack:
         if recording:
             stack.callback(recording.close)
@@ -61,10 +63,14 @@ def _events(
             except FileError as error:  # those in view leave first
                 lost = error
                 break
+            if frame.time < due:
+                continue
             faces = tracker.update(frame.pixels)
             events = watcher.update(faces, frame)
             if recording:
                 recording.write(frame, map(watcher.visit_of, faces))
+            elif watcher.is_settled:
+                due = frame.time + _RESTING
             yield from events
     if frame:
         yield from watcher.finish(frame)

@@ -44,6 +44,13 @@ class Visit:
     _next_attempt: float = 0.0
     _best_view: tuple[float, float] = (0.0, math.inf)  # of the attempts: size, and yaw
 
+    @property
+    def is_settled(self) -> bool:
+        """Has there been a verdict, with no doubt of it and no other attempt under way?"""
+        if self.name is not None:
+            return not self.doubts
+        return "unknown" in self.said and not self.frames
+
     def may_attempt(self, face: Face, time: float) -> bool:
         """Should this face go toward an attempt?"""
         if self.attempts >= ATTEMPTS:

@@ -59,6 +59,12 @@ class Watcher:
                 events += self._leave(visit, frame)
         return events
 
+    @property
+    def is_settled(self) -> bool:
+        """Are there people in view, and has each of them had a verdict that still stands?"""
+        present = [visit for visit in self._visits.values() if not visit.absent_frames]
+        return bool(present) and all(visit.is_settled for visit in present)
+
     def finish(self, frame: Frame) -> list[Event]:
         """The video has ended, so everyone leaves."""
         return [event for visit in self._all() for event in self._leave(visit, frame)]
