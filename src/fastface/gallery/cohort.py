@@ -27,10 +27,11 @@ def size_for(matcher: Matcher) -> int:
 
 
 class Cohort:
-    """One template each of some enrolled people."""
+    """One template each of some enrolled people. Copies of one template count once."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
-        vectors = {entry.name: entry.vector for entry in entries}
+        distinct = {entry.vector.tobytes(): entry for entry in entries}.values()
+        vectors = {entry.name: entry.vector for entry in distinct}
         self._rows = {name: row for row, name in enumerate(vectors)}
         self._vectors = np.array(list(vectors.values()))
 

@@ -10,7 +10,7 @@ from fastface._core import Array
 from fastface.matchers import Matcher
 
 _MOST_TO_SEARCH_WHOLE = 8192
-_CELLS, _CELLS_SEARCHED = 512, 12
+_CELLS, _CELLS_SEARCHED = 512, 24
 _MOST_SCORES = 1 << 22  # in memory at once
 
 
