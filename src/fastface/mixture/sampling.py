@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from fastface._core import Array, Float64
-from fastface.mixture.sources import Chunk, Source
+from fastface.mixture.sources import Chunk, SingleChunk, Source
 
 Importance = Callable[[Array], Array]
 
@@ -56,16 +56,20 @@ class _Reservoir:
 
 def draw(source: Source, size: int, seed: int, importance: Importance | None = None) -> Sample:
     """Up to `size` rows of positive weight, favouring those of high weight and `importance`."""
-    drawn = source.total(partial(_draw_chunk, size, seed, importance))
-    bar = drawn.priorities.min() if drawn.n_rows > size else 0
-    rows = drawn.rows
+    whole = source.chunk if isinstance(source, SingleChunk) else None
+    if whole and whole.weights is None and len(whole.X) <= size:
+        rows, weights, n_rows = whole.X, np.ones(len(whole.X)), len(whole.X)
+    else:
+        drawn = source.total(partial(_draw_chunk, size, seed, importance))
+        bar = drawn.priorities.min() if drawn.n_rows > size else 0
+        weights = np.maximum(drawn.weights, bar / drawn.importances)
+        rows, n_rows = drawn.rows, drawn.n_rows
     largest = np.maximum(rows.max(initial=0), -rows.min(initial=0))
     if not np.isfinite(largest):
         source.total(Chunk.require_finite)
     if not 1e-12 < largest < 1e12:  # float32 could not hold the squared distances
         rows = rows.astype(np.float64, copy=False)
-    weights = np.maximum(drawn.weights, bar / drawn.importances)
-    return Sample(rows, weights, drawn.n_rows)
+    return Sample(rows, weights, n_rows)
 
 
 def _draw_chunk(size: int, seed: int, importance: Importance | None, chunk: Chunk) -> _Reservoir:

@@ -109,6 +109,22 @@ class LocalSource(Source):
         self._n_rows = n_rows
 
 
+class SingleChunk(Source):
+    """An array that the kernels read where it lies, checked once and not in every pass."""
+
+    def __init__(self, X: Array, sample_weight: Any = None) -> None:
+        weights = None if sample_weight is None else checks.as_weights(sample_weight, len(X))
+        self.chunk = Chunk(X, weights, 0)
+
+    def total(self, summarize: Callable[[Chunk], Summary]) -> Summary:
+        """The summary of the array."""
+        return summarize(self.chunk)
+
+    def map_rows(self, function: Callable[[Array], Array]) -> Array:
+        """The results for the array."""
+        return function(self.chunk.X)
+
+
 def is_dask_array(X: Any) -> bool:
     """Is this a Dask array? Answered without importing Dask."""
     return hasattr(X, "__dask_graph__") and hasattr(X, "to_delayed") and hasattr(X, "chunks")
@@ -131,8 +147,10 @@ def as_source(X: Any, sample_weight: Any = None) -> Source:
 
         return DaskSource(X, sample_weight)
     if not is_chunked(X):
-        whole = [(checks.real_array(X, "X", 2), sample_weight)]
-        return LocalSource(lambda: whole)
+        whole = checks.real_array(X, "X", 2)
+        if whole.size and len(whole) <= _ROWS_IN_PLACE and checks.suits_kernels(whole):
+            return SingleChunk(whole, sample_weight)
+        return LocalSource(lambda: [(whole, sample_weight)])
     if sample_weight is not None:
         raise InputError("with chunks, give each as an (X, weights) pair, not sample_weight")
     if isinstance(X, Iterator):

@@ -62,12 +62,18 @@ cdef class Components:
 
     cdef int set_components(self, constants, slopes, offsets) except -1:
         """Fill the components of any form but the diagonal. `offsets` default to the means."""
-        cdef Py_ssize_t n = self.model.n_components, n_dims = self.model.n_dims
-        cdef real[:, :, ::1] parts = <real[:n, :3, :self.model.width]>self.model.components
-        rows = np.asarray(parts)[:, :, :n_dims]
-        rows[:, 0], rows[:, 2] = slopes, self.means - np.asarray(self.centre)
-        rows[:, 1] = rows[:, 2] if offsets is None else offsets
-        np.asarray(<real[:n]>self.model.constants)[:] = constants / M_LN2
+        cdef Model* model = &self.model
+        cdef Py_ssize_t k, d, n = model.n_components, n_dims = model.n_dims, width = model.width
+        cdef const double[:, :] means = self.means, own = self.means if offsets is None else offsets
+        cdef const double[:] logs = constants, scales = slopes
+        require(logs.shape[0] == n and scales.shape[0] == n, "a weight and variance for each")
+        require(own.shape[0] == n and own.shape[1] == n_dims, "the offsets' shape")
+        cdef real* row
+        for k in range(n):
+            model.constants[k], row = <real>(logs[k] / M_LN2), component(model, k)
+            for d in range(n_dims):
+                row[d], row[2 * width + d] = <real>scales[k], <real>(means[k, d] - model.centre[d])
+                row[width + d] = row[2 * width + d] if offsets is None else <real>own[k, d]
         return 0
 
     cdef int set_factors(self, const double[:, :, ::1] factors) except -1:
@@ -173,7 +179,7 @@ cdef class Components:
 cdef class Centres(Components):
     def __init__(self, means):
         self.lay_out(ROUND, means, np.zeros(means.shape[1]), 0)
-        self.set_components(0.0, 1 / sqrt(M_LN2), None)
+        self.set_components(np.zeros(len(means)), np.full(len(means), 1 / sqrt(M_LN2)), None)
 
 
 cdef class RoundGaussians(Components):
@@ -181,7 +187,7 @@ cdef class RoundGaussians(Components):
         self.lay_out(ROUND, means, centre_of(weights, means), 0)
         n_dims = means.shape[1]
         constants = log_constants(weights, -0.5 * n_dims * np.log(variances), n_dims)
-        self.set_components(constants, UNIT / np.sqrt(variances)[:, None], None)
+        self.set_components(constants, UNIT / np.sqrt(variances), None)
 
 
 cdef class TiedGaussians(Components):
@@ -192,15 +198,15 @@ cdef class TiedGaussians(Components):
         self.set_factors(factors)
         offsets = kernels().cross_product((means - centre).T.copy(), factors[0].T.copy())
         constants = log_constants(weights, np.log(factors[0].diagonal()).sum(), len(centre))
-        self.set_components(constants, 1.0, UNIT * offsets)
+        self.set_components(constants, np.ones(len(means)), UNIT * offsets)
 
 
 cdef class FullGaussians(Components):
     def __init__(self, weights, means, factors):
         self.lay_out(FULL, means, centre_of(weights, means), len(factors))
         self.set_factors(factors)
-        logs = np.log(factors.diagonal(0, 1, 2)).sum(1)
-        self.set_components(log_constants(weights, logs, means.shape[1]), 1.0, None)
+        constants = log_constants(weights, np.log(factors.diagonal(0, 1, 2)).sum(1), means.shape[1])
+        self.set_components(constants, np.ones(len(means)), None)
 
 
 cdef class Gaussians(Components):
