@@ -68,7 +68,7 @@ class FisherEncoder:
         world = placed(np.full(n_components, 1 / n_components), start.means / stretch, variances)
         em, source = EM(), as_source(X)
         for _ in range(_ITERATIONS):
-            world = em.update(em.collect(source, world), world)
+            world = em.step(source, world)[0]
             world = placed(world.weights, world.means, world.variances)
         order = np.argsort(world.means[:, -1])
         world = Mixture(world.weights[order], world.means[order], world.variances[order])
