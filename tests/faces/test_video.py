@@ -44,6 +44,15 @@ def test_a_file_gives_every_frame_with_its_time(tmp_path):
     assert [frame.pixels.mean() for frame in frames] == pytest.approx([0, 100, 200], abs=3)
 
 
+def test_frames_can_be_skipped_without_losing_count(stage):
+    video, kept = Video(stage.clips[0]), []
+    for frame in video.frames():
+        kept.append(frame)
+        video.skip_until(frame.time + 0.99)
+    assert [frame.number for frame in kept] == [0, 25, 50]
+    assert np.array_equal(kept[2].pixels, list(Video(stage.clips[0]).frames())[50].pixels)
+
+
 def test_a_slow_reader_of_a_live_source_gets_the_latest_frame():
     taken, sent, buffer = threading.Event(), threading.Event(), np.zeros((4, 4), "u1")
 

@@ -161,6 +161,10 @@ def warped(
     )
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     crop: Array = cv2.warpAffine(
-        kernels().blur(part, blur), matrix, (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
+        kernels().blur(part, blur),
+        matrix,
+        (width, height),
+        flags=flags,
+        borderMode=cv2.BORDER_REPLICATE,
     )
     return crop

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 import threading
-import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -53,8 +54,8 @@ class Video:
 
     def __init__(self, source: VideoSource, bgr: bool = False, live: bool | None = None) -> None:
         self.path: Path | None = None
-        self.rate, self.length = _USUAL_RATE, 0  # as the source states them, once it is open
-        self.bgr, self._endless = True, True
+        self.rate = _USUAL_RATE  # as the source states it, once it is open
+        self.bgr, self._endless, self._resume_at = True, True, 0.0
         self._source: int | str | Iterable[Array]
         if isinstance(source, int):
             self._source = checks.whole_number(source, "a camera's number", least=0)
@@ -78,25 +79,30 @@ class Video:
 
     def frames(self) -> Generator[Frame, None, None]:
         """Each frame, or of a live source the latest whenever one is asked for."""
-        if self.live:
-            yield from _Latest(self._pictures(), self.name).frames()
-            return
-        with closing(self._pictures()) as pictures:
-            for number, pixels in enumerate(pictures):
-                yield Frame(pixels, number, number / self.rate)
+        frames = _Latest(self._all(), self.name).frames() if self.live else self._all()
+        with closing(frames):
+            yield from (frame for frame in frames if frame.time >= self._resume_at)
 
-    def _pictures(self) -> Generator[Array, None, None]:
+    def skip_until(self, seconds: float) -> None:
+        """Leave out the frames before this time."""
+        self._resume_at = seconds
+
+    def _all(self) -> Generator[Frame, None, None]:
         if not isinstance(self._source, int | str):
-            for pixels in self._source:  # a live one goes on filling its buffer
-                yield np.array(pixels) if self.live else pixels
+            for number, pixels in enumerate(self._source):  # a live one goes on filling its buffer
+                yield Frame(np.array(pixels) if self.live else pixels, number, number / self.rate)
             return
         with self._opened(self._source) as capture:
-            found, pixels = capture.read()
-            if not found:
-                raise self._unreadable()
-            while found:
-                yield pixels
+            for number in count():
+                time = number / self.rate
+                if not self.live and time < self._resume_at and capture.grab():
+                    continue  # which saves converting its colours
                 found, pixels = capture.read()
+                if not found:
+                    break
+                yield Frame(pixels, number, time)
+            if not number:
+                raise self._unreadable()
         if self._endless:
             raise FileError(f"{self.name} has stopped giving frames: is it still connected?")
 
@@ -113,7 +119,6 @@ class Video:
             capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # a phone's video is stored sideways
             rate = capture.get(cv2.CAP_PROP_FPS)
             self.rate = rate if 0 < rate < 500 else _USUAL_RATE
-            self.length = max(int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
             yield capture
         finally:
             capture.release()
@@ -142,14 +147,14 @@ def _holds_frames(source: object) -> bool:
 class _Latest:
     """Reads in a thread of its own, and keeps only the newest frame."""
 
-    def __init__(self, pictures: Generator[Array, None, None], name: str) -> None:
-        self._pictures, self._name = pictures, name
+    def __init__(self, source: Generator[Frame, None, None], name: str) -> None:
+        self._source, self._name = source, name
         self._changed = threading.Condition()
         self._frame: Frame | None = None
         self._error: Exception | None = None
         self._ended = False
 
-    def frames(self) -> Iterator[Frame]:
+    def frames(self) -> Generator[Frame, None, None]:
         reader = threading.Thread(target=self._read, name="fastface camera", daemon=True)
         reader.start()
         try:
@@ -171,9 +176,9 @@ class _Latest:
     def _read(self) -> None:
         start = None
         try:
-            with closing(self._pictures):
-                for number, pixels in enumerate(self._pictures):
-                    now = time.monotonic()
+            with closing(self._source):
+                for pixels, number, _ in self._source:
+                    now = monotonic()
                     start = start or now
                     with self._changed:
                         self._frame = Frame(pixels, number, now - start)

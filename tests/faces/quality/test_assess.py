@@ -55,7 +55,9 @@ def test_ordinary_turns_expressions_and_light_are_good():
 @pytest.mark.parametrize("n", [2, 3])
 def test_fewer_landmarks_do(n):
     assert ff.assess(face_of(IMAGE, POINTS[:n]))
-    assert ff.assess(face_of(cv2.GaussianBlur(IMAGE, (0, 0), 3), POINTS[:n])).problems == ("blurred",)
+    assert ff.assess(face_of(cv2.GaussianBlur(IMAGE, (0, 0), 3), POINTS[:n])).problems == (
+        "blurred",
+    )
 
 
 def test_the_score_ranks_a_sharper_picture_higher():

@@ -50,7 +50,7 @@ def watch(
 def _events(
     watcher: Watcher, tracker: Tracker, source: Video, recording: Recording | None
 ) -> Generator[Event, None, None]:
-    frame, lost, due = None, None, 0.0
+    frame, lost = None, None
     with ExitStack() as stack:
         if recording:
             stack.callback(recording.close)
@@ -63,14 +63,12 @@ def _events(
             except FileError as error:  # those in view leave first
                 lost = error
                 break
-            if frame.time < due:
-                continue
             faces = tracker.update(frame.pixels)
             events = watcher.update(faces, frame)
             if recording:
                 recording.write(frame, map(watcher.visit_of, faces))
             elif watcher.is_settled:
-                due = frame.time + _RESTING
+                source.skip_until(frame.time + _RESTING)
             yield from events
     if frame:
         yield from watcher.finish(frame)
