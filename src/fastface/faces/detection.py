@@ -24,6 +24,7 @@ from fastface.faces.detector import (
 )
 from fastface.faces.found import Detection
 from fastface.faces.image import Bounds, Pixels
+from fastface.faces.landmarks import fault
 
 _SCAN_SIDE, _FINE_SCAN_SIDE = 384, (640, 1600)
 _MOST_ENLARGEMENT = 2
@@ -156,7 +157,9 @@ class Search:
     def _best_view(self, place: Place) -> Sighting | None:
         """The face at a place, at the proposed roll unless another is clearly better."""
         at_once, seen = self._view(place, _LIKELY / 2, self._lens)
-        if place.confidence >= _LIKELY and _confidence(seen) < _CLEAR:  # dark, or in profile
+        usable = seen and not fault(seen.points, *self._detector.shape)
+        if place.confidence >= _LIKELY and not (usable and _confidence(seen) >= _CLEAR):
+            # Faces that are dark or in profile need more pixels.
             seen = self._view(place, _LIKELY / 2, CAREFUL)[1] or seen
         if max(_confidence(seen), place.confidence) < _WORTH_TURNING:
             return None
