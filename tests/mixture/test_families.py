@@ -155,7 +155,7 @@ def test_a_collapsed_covariance_is_a_clear_error(kind):
 def test_a_given_matrix_that_is_no_covariance_is_refused(blobs, matrix, cause):
     with pytest.raises(ff.InputError, match=f"precisions_init.*{cause}"):
         ff.GaussianMixture(precisions_init=[matrix]).fit(blobs[:, :2])
-    with pytest.raises(ff.InputError, match=f"covariances.*{cause}"):
+    with pytest.raises(ff.InputError, match=f"covariances.*{cause}|{cause}.*covariances"):
         TiedMixture([1], [[0, 0]], matrix)
 
 

@@ -18,7 +18,7 @@ def clusters(rng, n, dtype="f8"):
 
 
 def finds_the_clusters(gmm):
-    return np.abs(gmm.mixture_.means - CENTRES[:, None]).max(2).min(1).max() < 0.2
+    return np.abs(gmm.means_ - CENTRES[:, None]).max(2).min(1).max() < 0.2
 
 
 @each_type
@@ -45,6 +45,19 @@ def test_outliers_of_several_sizes_in_more_rows_than_the_start_samples(rng, kind
     X[::20, 3] = 99999999 if kind != "spherical" else X[::20, 3]
     gmm = ff.GaussianMixture(8 if kind != "spherical" else 5, covariance_type=kind, random_state=0)
     assert finds_the_clusters(gmm.fit(X))
+
+
+@pytest.mark.parametrize("method", ["k-means++", "random", "random_from_data"])
+def test_the_other_starts_do_as_well_beside_an_outlier_as_scikit_learns(rng, method):
+    X = clusters(rng, 600)
+    X[5, 2] = 99999999
+    found = [
+        sum(
+            finds_the_clusters(cls(4, init_params=method, random_state=s).fit(X)) for s in range(20)
+        )
+        for cls in (ff.GaussianMixture, GaussianMixture)
+    ]
+    assert found[0] >= found[1] - 3  # the sampling error of 20 seeds
 
 
 def test_an_outlier_whose_variance_overflows_is_a_clear_error(rng):

@@ -39,9 +39,8 @@ class BaseMixture(Components):
         covariances = checks.frozen(covariances, self._FIELD, len(shape))
         if not means.size or covariances.shape != shape or len(weights) != len(means):
             raise InputError(
-                f"means of shape {means.shape} must not be empty, and need weights and "
-                f"{self._FIELD} of shapes {means.shape[:1]} and {shape}, "
-                f"not {weights.shape} and {covariances.shape}"
+                f"the shapes of weights, means and {self._FIELD} must agree and not be empty, "
+                f"but are {weights.shape}, {means.shape} and {covariances.shape}"
             )
         if weights.min() < 0 or abs(weights.sum() - 1) > 1e-4:
             raise InputError(

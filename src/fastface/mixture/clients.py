@@ -61,7 +61,7 @@ def likelihood_ratios(
         single = offset < _FLOAT32_OFFSET and all(X.itemsize == 4 for X in samples)
         packed = np.array([pack(model, np.float32 if single else np.float64) for model in models])
         return scorer.ratios(packed, samples, shortlist)
-    return _by_segments(partial(_correlated_ratios, world, models, shortlist), samples)
+    return _by_segments(partial(_correlated_ratios, world, models, shortlist), len(models), samples)
 
 
 def pack(client: IndependentMixture, dtype: type = np.float32) -> Array:
@@ -84,7 +84,7 @@ class ClientScorer:
 
     def ratios(self, clients: Array, recordings: Sequence[Array], shortlist: int | None) -> Float64:
         """The mean log-likelihood ratio of each client on each recording (eq 7)."""
-        return _by_segments(partial(self._score, clients, shortlist or 0), recordings)
+        return _by_segments(partial(self._score, clients, shortlist or 0), len(clients), recordings)
 
     def _score(self, clients: Array, shortlist: int, X: Array, starts: Array) -> Float64:
         def score(kernel: Any, precision: Precision) -> Float64:
@@ -96,22 +96,19 @@ class ClientScorer:
         return self._world.run(score, X, SINGLE if clients.itemsize == 4 else DOUBLE)
 
 
-def _by_segments(score: partial[Float64], recordings: Sequence[Array]) -> Float64:
+def _by_segments(score: partial[Float64], n_clients: int, recordings: Sequence[Array]) -> Float64:
     """Join the mean scores that `score(X, starts)` gives for short runs of rows."""
     if len(recordings) == 1 and len(recordings[0]) <= _SEGMENT_ROWS:
         return score(recordings[0], np.array((0, len(recordings[0])), np.intp))
-    ratios = None
+    ratios = np.zeros((n_clients, len(recordings)))
     for batch in _batches(recordings):
         numbers, segments = zip(*batch, strict=True)
         starts = np.array([0, *accumulate(map(len, segments))], np.intp)
         means = score(np.concatenate(segments), starts)
         means *= [len(segment) / len(recordings[number]) for number, segment in batch]
-        if ratios is None:
-            ratios = np.zeros((len(means), len(recordings)))
         if numbers[-1] - numbers[0] + 1 < len(numbers):
             means = np.add.reduceat(means, np.unique(numbers, return_index=True)[1], axis=1)
         ratios[:, numbers[0] : numbers[-1] + 1] += means
-    assert ratios is not None
     return ratios
 
 
@@ -126,7 +123,8 @@ def _batches(recordings: Sequence[Array]) -> Iterator[list[tuple[int, Array]]]:
                 batch, n_rows = [], 0
             batch.append((number, X[first : first + _SEGMENT_ROWS]))
             n_rows += len(batch[-1][1])
-    yield batch
+    if batch:
+        yield batch
 
 
 def _correlated_ratios(

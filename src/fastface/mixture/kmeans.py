@@ -41,7 +41,9 @@ class Centres(Components):
         return SINGLE if self._are_single else DOUBLE
 
 
-class _Clusters(NamedTuple):
+class Clusters(NamedTuple):
+    """Centres (k, dims), and the weight of the rows that each one has."""
+
     centres: Array
     counts: Float64
     errors: Float64  # each one's sum of squared distances
@@ -52,18 +54,19 @@ def kmeans(rows: Array, weights: Array, centres: Array) -> Array:
 
     Lloyd's alone often ends with two centres in one cluster and one centre between two others.
     """
-    best = _lloyd(rows, weights, centres, _ITERATIONS)
+    best = lloyd(rows, weights, centres, _ITERATIONS)
     for _ in range(_ROUNDS_OF_MOVES if len(centres) > 2 else 0):
         if (moved := _moved(rows, weights, best)) is None:
             break
-        tried = _lloyd(rows, weights, moved, _ITERATIONS_AFTER_MOVES)
+        tried = lloyd(rows, weights, moved, _ITERATIONS_AFTER_MOVES)
         if tried.errors.sum() >= best.errors.sum():
             break
         best = tried
     return best.centres
 
 
-def _lloyd(rows: Array, weights: Array, centres: Array, iterations: int) -> _Clusters:
+def lloyd(rows: Array, weights: Array, centres: Array, iterations: int) -> Clusters:
+    """Move each centre to the mean of its rows, until that gains little."""
     for _ in range(iterations):
         sums = Centres(centres).statistics(rows, weights, hard=True)
         centres = sums.means.astype(rows.dtype)
@@ -71,10 +74,10 @@ def _lloyd(rows: Array, weights: Array, centres: Array, iterations: int) -> _Clu
         errors = sums.second.sum(1) - gains
         if gains.sum() <= _SMALL_GAIN * errors.sum() / rows.shape[1]:
             break
-    return _Clusters(centres, sums.counts, errors)
+    return Clusters(centres, sums.counts, errors)
 
 
-def _moved(rows: Array, weights: Array, clusters: _Clusters) -> Array | None:
+def _moved(rows: Array, weights: Array, clusters: Clusters) -> Array | None:
     """The centres with the cheapest pairs merged and the widest clusters split, if that pays."""
     centres, counts, errors = clusters
     moved, labels, gain = centres.copy(), None, 0.0

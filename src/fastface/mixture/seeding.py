@@ -8,7 +8,7 @@ import numpy as np
 
 from fastface._core import Array, Float64, kernels
 from fastface.errors import InputError, NotEnoughDataError
-from fastface.mixture.kmeans import Centres, kmeans
+from fastface.mixture.kmeans import Centres, kmeans, lloyd
 from fastface.mixture.sampling import Sample, draw
 from fastface.mixture.sources import Source
 
@@ -34,7 +34,7 @@ def partition(
     if method == "random_from_data" or n_components == 1:
         return Centres(sample.rows[_some_rows(sample, n_components, rng)], moments)
     if method == "random":
-        return Centres(_random_means(sample, n_components, rng), moments)
+        return Centres(_random_centres(sample, n_components, rng), moments)
 
     if sample.n_rows > size:
         # A plain sample can miss a small, far cluster. Draw again, favouring rows far from a guess.
@@ -55,11 +55,12 @@ def _some_rows(sample: Sample, n: int, rng: np.random.Generator) -> Array:
     return np.sort(np.argpartition(-priorities, n - 1)[:n])
 
 
-def _random_means(sample: Sample, n: int, rng: np.random.Generator) -> Float64:
-    """The means of random responsibilities, which an outlier is kept from dragging."""
-    rows = sample.rows.clip(*np.quantile(sample.rows, [0.01, 0.99], axis=0)).astype(np.float64)
-    shares = rng.random((len(rows), n)) * (sample.weights / sample.weights.max())[:, None]
-    return kernels().cross_product(shares / shares.sum(0), rows)
+def _random_centres(sample: Sample, n: int, rng: np.random.Generator) -> Array:
+    """The means of random responsibilities, after one step of k-means has drawn them apart."""
+    rows, weights = sample.rows, sample.weights / sample.weights.max()
+    usual = rows.clip(*np.quantile(rows, [0.01, 0.99], axis=0)).astype(np.float64)
+    shares = rng.random((len(rows), n)) * weights[:, None]
+    return lloyd(rows, weights, kernels().cross_product(shares / shares.sum(0), usual), 1).centres
 
 
 def _importance(guess: Centres, sample: Sample) -> partial[Float64]:
