@@ -20,6 +20,7 @@ from fastface.matchers.interface.batches import Failure
 _WRONGLY_SAME = 3e-3  # the share of newcomers whom a calibrated gallery may take for someone else
 _MOST_COMPARED = 9  # of one person's new faces, with which each of them is compared
 _LEAST_COHORT, _MOST_COHORT = 6, 64
+_ROUNDING = 1e-5
 _FIRST_NEWCOMER = 1 << 48  # newcomers are numbered from here, which is past every slot
 _FORCE = "force=True (--force) enrols it all the same"
 
@@ -101,9 +102,11 @@ class MixUps:
             own = [self._store.records.find(each.name) for each in newcomers]
         themselves = np.array([entries[0].person if entries else -1 for entries in own])
         nearest = neighbours.nearest(probes, before=numbers, but=themselves)
-        refused = set()
+        refused, cohort = set(), cache(lambda: self._cohort(newcomers))
         for newcomer, number, score in zip(newcomers, *nearest, strict=True):
             ceiling = self._same_above(newcomer.faces[0])
+            if score >= ceiling and not self._calibration:
+                ceiling = max(ceiling, self._standing_out(newcomer, cohort()))
             if score >= ceiling and (other := self._confirmed(int(number), newcomer, ceiling)):
                 cause = (
                     f"it is given as {newcomer.name!r}, but looks like {other!r} "
@@ -127,6 +130,18 @@ class MixUps:
             return rule.raised(rarer) + rule.newcomer_margin
         _, same, scale = self._guide or (0, math.inf, 0)
         return same + scale * math.log(n_others)
+
+    def _standing_out(self, newcomer: Newcomer, cohort: Array) -> float:
+        """At some sites everyone is alike, so a match must also be the guide's span above them.
+
+        The very same picture is a match anywhere.
+        """
+        different, same, _ = self._guide or (0, 0, 0)
+        probe = newcomer.features[:1]
+        vectors = np.vstack([cohort, self._matcher.template_vector(probe)])
+        *others, itself = self._matcher.checked_compare(vectors, probe)[:, 0].tolist()
+        usual = sorted(others)[(len(others) - 1) // 2]
+        return float(min(usual + same - different, itself - _ROUNDING))
 
     def _cohort(self, newcomers: Sequence[Newcomer]) -> Array:
         """One template each of some people, to show what strangers score at this site.

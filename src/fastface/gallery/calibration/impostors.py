@@ -34,7 +34,7 @@ def bounds(scores: Array, claimed: Array, real: Array, rates: Sequence[float]) -
     """
     impostor, size = claimed[:, None] != real, max(claimed.max(), real.max()) + 1
     values = scores[impostor]
-    n_tail = min(max(int(2 * rates[-1] * len(values)), _TAIL_LEAST), len(values) - 1)
+    n_tail = min(max(int(rates[-1] * len(values)), _TAIL_LEAST), len(values) - 1)
     n_top = max(n_tail, int(rates[0] * len(values))) + 1
     values.partition(-n_top)
     rows, columns = np.nonzero((scores >= values[-n_top]) & impostor)

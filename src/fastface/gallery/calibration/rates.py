@@ -119,7 +119,8 @@ def _for_anyone(scored: Scored, chosen: Array, rates: Array) -> Bounds:
         reached = np.mean([1 - 1 / len(own) for own in scored.kinds["several"].sources])
         growth = np.maximum(several.thresholds - found["single"].thresholds, 0) * (1 / reached - 1)
         thresholds.append(several.thresholds + growth)
-    return Bounds(np.max(thresholds, 0), max(each.tail_scale for each in found.values()))
+    # Single faces give the most trials, and scores that vary most, so theirs is the tail.
+    return Bounds(np.max(thresholds, 0), found["single"].tail_scale)
 
 
 def _for_those_tuned_to(scored: Scored, chosen: Array, rate: float) -> float:

@@ -16,10 +16,12 @@ from fastface.gallery.calibration.site import LEAST_PEOPLE, Shot, Site
 from fastface.gallery.poor_faces import Problems
 from fastface.matchers import Matcher
 from fastface.matchers.interface.batches import Progress
+from fastface.matchers.interface.sampling import some_people
 
 Kind = Literal["single", "several", "enrolled"]
 
-LEAST_TO_TUNE = 8
+LEAST_TO_TUNE = 8  # people
+_MOST_TO_TUNE = 1200  # faces; the cost grows faster than they do
 _IN_TEMPLATE = 5
 # More groups leave more people to tune on, and cost more rounds. A large site has people to spare.
 _GROUPS_UP_TO = {300: 7, 900: 5}  # faces
@@ -153,5 +155,6 @@ def _rounds(n_people: int, n_faces: int) -> Iterator[Array]:
 
 
 def _tuned(matcher: Matcher, shots: list[Shot], chosen: Array) -> Matcher:
-    own = [shots[place] for place in np.flatnonzero(chosen).tolist()]
-    return matcher.tuned_on(FaceSet(shot.face for shot in own), [shot.features for shot in own])
+    features = {shots[i].face: shots[i].features for i in np.flatnonzero(chosen).tolist()}
+    faces = some_people(FaceSet(features), _MOST_TO_TUNE)
+    return matcher.tuned_on(faces, [features[face] for face in faces])
