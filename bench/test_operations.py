@@ -9,17 +9,17 @@ from functools import cached_property, partial
 import cv2
 import numpy as np
 import pytest
+from large_galleries import filled
 from PIL import Image
 from sklearn.decomposition import PCA
 from sklearn.metrics import roc_curve
 
 import fastface as ff
 from fastface.datasets.synthetic import render_head
-from fastface.evaluation.jobs import fitted, heads
+from fastface.evaluation.jobs import heads
 from fastface.faces.detector_model import model_path
-from fastface.gallery.gallery import _Template
 from fastface.matchers.naming import make_matchers
-from fastface.matchers.supervector.matcher import PRETRAINED
+from fastface.matchers.hybrid.matcher import PRETRAINED
 
 OURS = ff.info()["kernels"]
 
@@ -41,14 +41,11 @@ class Data:
             Image.fromarray(image.clip(0, 255).astype("u1")).save(path, quality=90)
         return path
 
-    def gallery(self, n_people, method="supervector"):
-        path = self.folder / f"{method}-{n_people}.db"
-        if not path.exists():
-            with ff.Gallery.create(path, fitted(method)) as gallery:
-                own = [_Template(gallery.matcher.enroll(face).vector, [0]) for face in heads()]
-                gallery._write({f"p{i}": own[i % len(own)] for i in range(n_people)}, False, False)
-                gallery.set_threshold(-9, identify_threshold=-9)
-        return ff.Gallery.open(path)
+    def gallery(self, n_people):
+        gallery = ff.Gallery.open(filled(self.folder / f"{n_people}.db", n_people))
+        if gallery.calibration is None:
+            gallery.set_threshold(-9, identify_threshold=-9)
+        return gallery
 
     @cached_property
     def site(self):
@@ -74,14 +71,6 @@ def decoding(size, data):
     yield "Pillow", lambda: np.asarray(Image.open(io.BytesIO(content)).convert("L"))
 
 
-def detection(size, data):
-    if not model_path().exists():
-        pytest.skip("the detector's model is not here")
-    image = cv2.imread(str(data.photo(*size)))
-    yield OURS, partial(ff.Face.detect, image, bgr=True)
-    yield "YuNet", partial(cv2.FaceDetectorYN.create(str(model_path()), "", size).detect, image)
-
-
 def error_rate(n, _):
     scores, genuine = np.random.default_rng(0).normal(size=n), np.arange(n) % 100 == 0
     yield OURS, partial(ff.equal_error_rate, scores[genuine] + 2, scores[~genuine])
@@ -100,40 +89,17 @@ def training(method, data):
         yield "scikit-learn", lambda: PCA().fit([matcher.crop(f).ravel() for f in data.site])
 
 
-def verifying(method, data):
-    gallery = data.gallery(1000, method)
-    yield OURS, partial(gallery.verify, "p7", data.face)
-    yield (
-        "score alone",
-        partial(gallery.matcher.score, gallery.matcher.enroll(data.face), data.face),
-    )
-
-
-def searching(n_people, data):
-    gallery = data.gallery(n_people)
-    yield OURS, partial(gallery.search, data.face)
-    yield "2 threads", partial(gallery.search, data.face)
-    if n_people > 1000:
-        matrix = np.ones((n_people, len(gallery.matcher.enroll(data.face).vector)), "f4")
-        yield "BLAS", partial(np.dot, matrix, matrix[0])
-
-
 def peak(_):
     """The processor's limit, as a large product: 2 ** 33 multiply-adds."""
     square = np.ones((2048, 2048), "f4")
     yield OURS, partial(np.dot, square, square)
 
 
-def first_search(data):
-    data.gallery(100_000)
-    yield OURS, lambda: data.gallery(100_000).search(data.face)
-
-
 def changing(data):
     reader, writer = data.gallery(100_000), data.gallery(100_000)
 
     def enrol():
-        writer.enroll(f"new{next(data.counter)}", data.face)
+        writer.enroll(f"new{next(data.counter)}", data.face, force=True)  # the same face again
 
     yield OURS, lambda: (enrol(), reader.search(data.face))
     yield "enroll alone", enrol
@@ -141,11 +107,7 @@ def changing(data):
 
 def enrolling(n_people, data):
     gallery = data.gallery(n_people)
-    yield OURS, lambda: (gallery.enroll("new", data.face), gallery.remove("new"))
-
-
-def calibrating(data):
-    yield OURS, partial(data.gallery(30).calibrate, data.site)
+    yield OURS, lambda: (gallery.enroll("new", data.face, force=True), gallery.remove("new"))
 
 
 def removing(data):
@@ -155,17 +117,17 @@ def removing(data):
         "-m",
         "fastface",
         "remove",
-        data.folder / "supervector-1000.db",
+        data.folder / "1000.db",
         "old",
     ]
     run = partial(subprocess.run, remove, check=True, capture_output=True)
-    yield OURS, lambda: (gallery.enroll("old", data.face), run())
+    yield OURS, lambda: (gallery.enroll("old", data.face, force=True), run())
 
 
 def command(line, data):
     data.gallery(1000)
-    names = {"GALLERY": data.folder / "supervector-1000.db", "MODEL": data.folder / "model.npz"}
-    names |= {"PHOTO": data.photo(4000, 3000), "PEOPLE": data.people}
+    names = {"GALLERY": data.folder / "1000.db", "MODEL": data.folder / "model.npz"}
+    names |= {"PHOTO": data.photo(4000, 3000), "PEOPLE": data.people, "COPY": data.folder / "copy.db"}
     if "PHOTO" in line and not model_path().exists():
         pytest.skip("the detector's model is not here")
     run = partial(subprocess.run, check=True, capture_output=True)
@@ -173,7 +135,10 @@ def command(line, data):
         OURS,
         partial(run, [sys.executable, "-m", "fastface", *(names.get(w, w) for w in line.split())]),
     )
-    yield "importing NumPy and OpenCV", partial(run, [sys.executable, "-c", "import numpy, cv2"])
+
+
+def starting(_):
+    yield OURS, partial(subprocess.run, [sys.executable, "-c", "import numpy, cv2"], check=True)
 
 
 COMMANDS = [
@@ -184,6 +149,8 @@ COMMANDS = [
     "identify GALLERY PHOTO",
     "enroll GALLERY anna PHOTO --replace",
     "search GALLERY PHOTO",
+    "backup GALLERY COPY --replace",
+    "rename GALLERY p7 p7",
     "list GALLERY",
     "train PEOPLE --cropped -o MODEL",
     "evaluate PEOPLE --cropped --model pretrained",
@@ -193,8 +160,6 @@ COMMANDS = [
 OPERATIONS = {
     "decode 640x480": (partial(decoding, (640, 480)), 2),
     "decode 4000x3000": (partial(decoding, (4000, 3000)), 2),
-    "detect 640x480": (partial(detection, (640, 480)), 2),
-    "detect 1920x1080": (partial(detection, (1920, 1080)), 2),
     "equal_error_rate 10000": (partial(error_rate, 10_000), 2),
     "equal_error_rate 10000000": (partial(error_rate, 10_000_000), 2),
     "BLAS alone, 8.6e9 multiply-adds": (peak, 1),
@@ -202,16 +167,11 @@ OPERATIONS = {
     "pca fit, 80 faces": (partial(training, "pca"), 2),
     "free-parts fit, 80 faces": (partial(training, "free-parts"), 1),
     "supervector fit, 80 faces": (partial(training, "supervector"), 1),
-    "verify, supervector": (partial(verifying, "supervector"), 2),
-    "verify, free-parts": (partial(verifying, "free-parts"), 2),
-    "search 1000": (partial(searching, 1000), 2),
-    "search 100000": (partial(searching, 100_000), 3),
-    "open and first search 100000": (first_search, 1),
     "another's enroll, then search 100000": (changing, 2),
     "enroll and remove 1000": (partial(enrolling, 1000), 1),
     "enroll and remove 100000": (partial(enrolling, 100_000), 1),
-    "calibrate, 80 faces": (calibrating, 1),
-    **{f"`fastface {line}`": (partial(command, line), 2) for line in COMMANDS},
+    "importing NumPy and OpenCV": (starting, 1),
+    **{f"`fastface {line}`": (partial(command, line), 1) for line in COMMANDS},
     "`fastface remove GALLERY NAME`": (removing, 1),
 }
 

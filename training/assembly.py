@@ -21,8 +21,8 @@ from training.branches import VIEWS, varied
 from training.corpus import Corpus
 
 N_DETAIL = 379  # with the identity's 128, the rating and a scale, a template has 512 bytes
-_DETAIL_SHARE = 0.25
-_BRANCH_WEIGHTS = 0.36, 0.32, 0.32
+_DETAIL_SHARE = 0.22
+BRANCH_WEIGHTS = 0.36, 0.32, 0.32
 _NEIGHBOURS = 0.003  # the share of the cohort over which a face's highest scores are averaged
 _TYPICALITY = 0.5  # that mean's part in the rating
 _RATING_EXAMPLES = 600_000
@@ -34,7 +34,7 @@ def join(
     """The model, with a rating of zero for every face."""
     layers = [
         networks.packed(network, gain)
-        for network, gain in zip(branches, _BRANCH_WEIGHTS, strict=True)
+        for network, gain in zip(branches, BRANCH_WEIGHTS, strict=True)
     ]
     n_rated = len(layers[0][-1].bias) + len(detail) + 2
     zero = [_linear(np.zeros((1, n_rated), np.float32))]

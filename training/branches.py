@@ -19,8 +19,9 @@ from training.corpus import Corpus
 from training.spoiling import vary
 
 # FairFace's crops end a little above the brows, so the grids do too.
+_UNWRAPPED = Grid(64, 64, pixels_per_unit=28, above_eyes=0.68)
 VIEWS = Views(
-    Patcher(Unwrapper(grid=Grid(64, 64, pixels_per_unit=28, above_eyes=0.68)), shadow=0.03),
+    Patcher(Unwrapper(grid=_UNWRAPPED, crop_width=1.72), shadow=0.03),
     flat=Grid(64, 64, pixels_per_unit=25, above_eyes=0.8),
     flat_depth=0.25,
     halves_shadow=0.06,
@@ -38,7 +39,7 @@ class _Recipe(NamedTuple):
 
 _RECIPES = {
     HALVES: _Recipe("halves", [(32, 0), (48, 1), (96, 1), (160, 1)], 1_200_000, 1),
-    FLAT: _Recipe("flat", [(16, 0), (32, 1), (64, 1), (128, 1)], 1_200_000, 1.35),
+    FLAT: _Recipe("flat", [(16, 0), (32, 1), (64, 1), (128, 1)], 900_000, 1.35),
 }
 _USES = 3  # of each spoilt picture
 

@@ -26,11 +26,12 @@ _LUMA = np.array([0.114, 0.587, 0.299])  # blue, green, red
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Each face's file, its picture (n, height, width, 3) in BGR, and its landmarks (n, 5, 2)."""
+    """Each face's file, BGR picture (n, height, width, 3), landmarks (n, 5, 2) and image's hash."""
 
     files: Array
     images: Array
     landmarks: Float64
+    fingerprints: Array
 
     @classmethod
     def read(cls, folder: Path, most: int | None = None) -> Corpus:
@@ -43,16 +44,16 @@ class Corpus:
             if image is None:
                 raise FileNotFoundError(f"cannot read {folder / file}")
             if (landmarks := _landmarks(image)) is not None:
-                found.append((file, image, landmarks))
+                fingerprint = np.uint64(Face.cropped(folder / file).fingerprint)
+                found.append((file, image, landmarks, fingerprint))
         log.info("found a face in %d of %d pictures", len(found), len(files[:most]))
         return cls(*map(np.array, zip(*found, strict=True)))
 
     def __len__(self) -> int:
         return len(self.files)
 
-    def select(self, places: Array | slice) -> Corpus:
-        """Some of the faces."""
-        return Corpus(self.files[places], self.images[places], self.landmarks[places])
+    def __getitem__(self, places: Array | slice) -> Corpus:
+        return Corpus(*(values[places] for values in vars(self).values()))
 
     def picture(self, place: int, rng: np.random.Generator, any_sensor: bool = True) -> Picture:
         """A face in grey. Half of the time, `any_sensor` weighs the colours at random."""

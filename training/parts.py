@@ -28,6 +28,7 @@ _COPIES = 8  # of each face: itself, one turned or in hard light, and then at ra
 _FRONTAL, _TURNS = 12, (15, 45)  # degrees
 _SPREAD_FACES = 8000  # enough to measure how one face's copies differ
 _WIDTH, _INNER = 512, 1024
+_DISTRUST = 0.3
 _DROPOUT = 0.25  # of the components
 _EXAMPLES = 600_000
 
@@ -78,7 +79,20 @@ class Vectors:
         return means.T @ means / len(means) - within / _COPIES, within
 
 
-def discriminants(between: Float32, within: Float32, n: int, ridge: float) -> Float32:
+def axes_of(vectors: Vectors, n_detail: int) -> dict[str, Array]:
+    """The directions from which the network's first layer will `start`, and those of the `detail`.
+
+    No one is in FairFace twice, so pose and expression count there as differences between people.
+    They are among the largest, so the detail takes some of that covariance for a nuisance too.
+    """
+    between, within = vectors.covariances()
+    return {
+        "start": _discriminants(between, within, _WIDTH, ridge=0.5),
+        "detail": _discriminants(between, within + _DISTRUST * between, n_detail, ridge=1),
+    }
+
+
+def _discriminants(between: Float32, within: Float32, n: int, ridge: float) -> Float32:
     """(n, dims): the directions in which faces differ most, for how much one face's copies do."""
     dims = len(within)
     padded = within + np.eye(dims, dtype=np.float32) * (ridge * np.trace(within) / dims)

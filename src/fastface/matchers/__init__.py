@@ -5,6 +5,7 @@ from fastface.matchers.free_parts_paper.light_fields import LightFields
 from fastface.matchers.free_parts_paper.monolithic import Eigenfaces, Fisherfaces
 from fastface.matchers.fusion_paper.euclidean import ICAFaces, LFAFaces, PCAFaces
 from fastface.matchers.fusion_paper.fusion import Fusion
+from fastface.matchers.hybrid import Hybrid, pretrained
 from fastface.matchers.interface.base import Matcher, Template, load_matcher
 from fastface.matchers.interface.embedding import Embedding
 from fastface.matchers.network import Network
@@ -16,6 +17,7 @@ __all__ = [
     "Fisherfaces",
     "FreeParts",
     "Fusion",
+    "Hybrid",
     "ICAFaces",
     "LFAFaces",
     "LightFields",
@@ -25,4 +27,5 @@ __all__ = [
     "Supervector",
     "Template",
     "load_matcher",
+    "pretrained",
 ]

@@ -12,6 +12,7 @@ from typing import Any
 
 from fastface.errors import FastFaceError, InputError
 from fastface.matchers.fusion_paper.fusion import Fusion
+from fastface.matchers.hybrid import pretrained
 from fastface.matchers.interface.base import Matcher, load_matcher
 from fastface.matchers.network import Network
 from fastface.matchers.storage.model import METHODS
@@ -24,7 +25,7 @@ _ALIASES: dict[str, tuple[str, dict[str, Any]]] = {
     "concatenated": ("free-parts", {"synthesis": "concatenated"}),
 }
 _SHIPPED: dict[str, Callable[[], Matcher]] = {
-    "pretrained": Supervector.pretrained,
+    "pretrained": pretrained,
     "london": Supervector.pretrained,
 }
 _NETWORK = re.compile(r"(.*\.onnx)\s*(?:\((.*)\))?", re.IGNORECASE)
@@ -35,7 +36,7 @@ _WORDS = {"true": True, "false": False, "none": None}
 def method_names() -> list[str]:
     """The names that `make_matchers` knows."""
     usable = [name for name, cls in METHODS.items() if not inspect.isabstract(cls)]
-    return sorted({*usable, *_ALIASES} - {"fusion", "network"})
+    return sorted({*usable, *_ALIASES} - {"fusion", "hybrid", "network"})
 
 
 def make_matchers(

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from fastface._core import Array, Float32, Float64, PerKernels, kernels
+from fastface._core import Array, Float32, Float64, Kernels, PerKernels, kernels
 from fastface._core.packed_layers import PackedLayer
 from fastface._core.reference.embedding import DARKEST
 from fastface._core.reference.sequential import Sequential
@@ -77,10 +76,7 @@ def _measured(image: Array, landmarks: Float64, turn: float) -> Conditions:
     dark, bright = sorted((_HALVES @ pixels).tolist())
     clipped = sum((_HALVES @ (pixels > _WHITE).astype(np.float32)).tolist()) / 2
     inside = 1 if unwrapped.inside is None else sum(_HALVES @ unwrapped.inside.ravel()) / 2
-    network = _network.get(
-        lambda active: active.Sequential([each.unpacked() for each in _layers()], INPUT_SHAPE)
-    )
-    odds = network.forward(network_input(unwrapped.pixels)[None])[0].tolist()
+    odds = _network.get(_build).forward(network_input(unwrapped.pixels)[None])[0].tolist()
     return Conditions(face_size(landmarks), turn, float(inside), bright, dark, clipped, odds)
 
 
@@ -103,15 +99,19 @@ def _five(given: Float64) -> Float64:
     return np.vstack([given, np.column_stack([points.real, points.imag])[len(given) :]])
 
 
+def _build(active: Kernels) -> Sequential:
+    return active.Sequential([layer.unpacked() for layer in load_layers(WEIGHTS)], INPUT_SHAPE)
+
+
 def save_layers(layers: Sequence[PackedLayer], path: Path) -> None:
     """Write the network's file: each layer's rows and bias, and a table of the rest."""
     table = [(each.stride, each.relu, each.shortcut or 0) for each in layers]
     np.savez(path, *(array for each in layers for array in (each.rows, each.bias)), table=table)
 
 
-@cache
-def _layers() -> list[PackedLayer]:
-    with np.load(WEIGHTS) as file:
+def load_layers(path: Path) -> list[PackedLayer]:
+    """Read what `save_layers` wrote."""
+    with np.load(path) as file:
         return [
             PackedLayer(file[f"arr_{2 * i}"], file[f"arr_{2 * i + 1}"], stride, relu, back or None)
             for i, (stride, relu, back) in enumerate(file["table"].tolist())
