@@ -59,7 +59,9 @@ def print_groups(faces, evenness):
         for gender in sorted(faces.values("gender")):
             qualities = assess_all(faces.where(race=race, gender=gender).without(failed))
             problems = Counter(problem for each in qualities for problem in each.problems)
-            usual = ", ".join(f"{p} {100 * n / len(qualities):.0f}" for p, n in problems.most_common(3))
+            usual = ", ".join(
+                f"{p} {100 * n / len(qualities):.0f}" for p, n in problems.most_common(3)
+            )
             refused = 100 * np.mean([not each for each in qualities])
             print(f"| {race}, {gender} | {len(qualities)} | {refused:.0f} | {usual} |")
 
@@ -100,7 +102,10 @@ def main(root, lfw, pairs, fairface, video, path):
     seconds = tracked_seconds(video)
     models = {DEFAULT: ff.pretrained(), LONDON: ff.Supervector.pretrained()}
     models[PEER] = ff.Network(os.environ["FASTFACE_MOBILEFACENET"])
-    results, adults = errors(models, Path(root), ff.load_lfw(lfw, pairs)), ff.load_fairface(fairface)
+    results, adults = (
+        errors(models, Path(root), ff.load_lfw(lfw, pairs)),
+        ff.load_fairface(fairface),
+    )
     evenness = {name: ff.evaluate_evenness(model, adults) for name, model in models.items()}
     print_errors(results, evenness)
     print_groups(adults, evenness[DEFAULT])

@@ -95,9 +95,13 @@ def main(video):
         for job, ours, peer, calls in jobs(frames, gallery):
             ten, *parts = side_by_side(repeated(ours), *calls, seconds=0.6)
             own, theirs = ten / 10, sum(parts)
-            print(f"| {job} | {1e3 * own:.2f} | {peer} | {1e3 * theirs:.2f} | {theirs / own:.1f}× |")
+            print(
+                f"| {job} | {1e3 * own:.2f} | {peer} | {1e3 * theirs:.2f} | {theirs / own:.1f}× |"
+            )
     n, each, gain = batch_gain(frames)
-    print(f"\nA batch of {n} takes {1e3 * each:.2f} ms a face, and gains {gain:.2f}× from a second thread.")
+    print(
+        f"\nA batch of {n} takes {1e3 * each:.2f} ms a face, and gains {gain:.2f}× from a second thread."
+    )
 
 
 if __name__ == "__main__":

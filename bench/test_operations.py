@@ -18,8 +18,8 @@ import fastface as ff
 from fastface.datasets.synthetic import render_head
 from fastface.evaluation.jobs import heads
 from fastface.faces.detector_model import model_path
-from fastface.matchers.naming import make_matchers
 from fastface.matchers.hybrid.matcher import PRETRAINED
+from fastface.matchers.naming import make_matchers
 
 OURS = ff.info()["kernels"]
 
@@ -127,7 +127,11 @@ def removing(data):
 def command(line, data):
     data.gallery(1000)
     names = {"GALLERY": data.folder / "1000.db", "MODEL": data.folder / "model.npz"}
-    names |= {"PHOTO": data.photo(4000, 3000), "PEOPLE": data.people, "COPY": data.folder / "copy.db"}
+    names |= {
+        "PHOTO": data.photo(4000, 3000),
+        "PEOPLE": data.people,
+        "COPY": data.folder / "copy.db",
+    }
     if "PHOTO" in line and not model_path().exists():
         pytest.skip("the detector's model is not here")
     run = partial(subprocess.run, check=True, capture_output=True)

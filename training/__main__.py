@@ -26,7 +26,9 @@ def main() -> None:
     work = options.work
     work.mkdir(parents=True, exist_ok=True)
 
-    kept = recipe.kept(work / "corpus.npz", lambda: vars(Corpus.read(options.fairface, options.faces)))
+    kept = recipe.kept(
+        work / "corpus.npz", lambda: vars(Corpus.read(options.fairface, options.faces))
+    )
     corpus = Corpus(**kept)
     vectors = recipe.kept(
         work / "teacher.npz", lambda: {"vectors": teacher.describe(options.fairface, corpus.files)}

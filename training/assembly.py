@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from training import faults, fitting, networks
 from training.branches import VIEWS, varied
 from training.corpus import Corpus
 
-N_DETAIL = 379  # with the identity's 128, the rating and a scale, a template has 512 bytes
+N_DETAIL = 251  # with the identity's 128, the rating and a scale, a template has 384 bytes
 _DETAIL_SHARE = 0.22
 BRANCH_WEIGHTS = 0.36, 0.32, 0.32
 _NEIGHBOURS = 0.003  # the share of the cohort over which a face's highest scores are averaged
@@ -82,7 +83,7 @@ def score_guide(encoder: Encoder, held_out: Corpus) -> tuple[float, float, float
     scores = rows[:, :-1] @ rows[:, :-1].T - rows[:, -1] - rows[:, -1:]
     strangers = scores[np.triu_indices(len(rows), 1)]
     usual, rare, rarest = np.quantile(strangers, [0.9, 0.999, 0.9999]).tolist()
-    tail_scale = (rarest - rare) / np.log(10)
+    tail_scale = (rarest - rare) / math.log(10)
     return usual, rarest + 2 * tail_scale, tail_scale
 
 

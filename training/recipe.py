@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +31,9 @@ def train_model(corpus: Corpus, targets: Float32, work: Path, length: float) -> 
 
     world = kept(work / "world.npz", lambda: _arrays(parts.fit_world(faces).world))
     fisher = FisherEncoder(branches.VIEWS.patcher, Mixture(**world))
-    vectors = parts.Vectors(**kept(work / "fisher.npz", lambda: vars(parts.Vectors.of(fisher, faces))))
+    vectors = parts.Vectors(
+        **kept(work / "fisher.npz", lambda: vars(parts.Vectors.of(fisher, faces)))
+    )
     axes = kept(work / "axes.npz", lambda: parts.axes_of(vectors, assembly.N_DETAIL))
     trained = [
         parts.train(vectors, axes["start"], targets, work, length),

@@ -86,6 +86,10 @@ def test_arguments_of_the_wrong_shape_are_refused(build):
     image, sigma, matrices, visibility = arguments(np.uint8)
     with ff.use_kernels(build):
         embed = embedder(kernels()).embed
-    for wrong in [(image[:, ::2], sigma, matrices, visibility), (image, sigma, matrices[:1], visibility), (image, sigma, matrices, visibility[1:])]:
+    for wrong in [
+        (image[:, ::2], sigma, matrices, visibility),
+        (image, sigma, matrices[:1], visibility),
+        (image, sigma, matrices, visibility[1:]),
+    ]:
         with pytest.raises(ValueError, match="do not fit"):
             embed(*wrong)

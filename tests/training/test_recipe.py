@@ -19,9 +19,13 @@ PEOPLE, LENGTH = 24, 4e-4
 
 @pytest.fixture(scope="module")
 def corpus():
-    images, landmarks = zip(*(render_head(i, 5 * (i % 7), size=128) for i in range(PEOPLE)), strict=True)
+    images, landmarks = zip(
+        *(render_head(i, 5 * (i % 7), size=128) for i in range(PEOPLE)), strict=True
+    )
     colour = np.repeat(np.array(images)[..., None], 3, axis=3)
-    return Corpus(np.arange(PEOPLE).astype(str), colour, np.array(landmarks), np.arange(PEOPLE, dtype="u8"))
+    return Corpus(
+        np.arange(PEOPLE).astype(str), colour, np.array(landmarks), np.arange(PEOPLE, dtype="u8")
+    )
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +47,12 @@ def test_the_one_call_gives_what_pytorch_does(run, every_kernel):
     _, model, (fisher, mean, trained, detail) = run
     face = ff.Face(*render_head(99, yaw=-20))
     vector = parts.fisher_vector(fisher, face.region()) - mean
-    pictures = [branches.picture_for(view, face.region()) for view in (branches.HALVES, branches.FLAT)]
-    outputs = [fitting.predict(n, x[None])[0] for n, x in zip(trained, [vector, *pictures], strict=True)]
+    pictures = [
+        branches.picture_for(view, face.region()) for view in (branches.HALVES, branches.FLAT)
+    ]
+    outputs = [
+        fitting.predict(n, x[None])[0] for n, x in zip(trained, [vector, *pictures], strict=True)
+    ]
     wanted = [np.dot(assembly.BRANCH_WEIGHTS, outputs), detail @ vector]
     for ours, theirs in zip(np.split(model.extract(face)[:-1], [128]), wanted, strict=True):
         # The weights have eight bits.
@@ -55,7 +63,7 @@ def test_the_model_saves_and_has_the_shipped_ones_templates(run, tmp_path):
     face = ff.Face(*render_head(99))
     run[1].save(tmp_path / "model.npz")
     template = ff.load_matcher(tmp_path / "model.npz").enroll(face)
-    assert (template.model_id, template.vector.nbytes) == (run[1].model_id, 512)
+    assert (template.model_id, template.vector.nbytes) == (run[1].model_id, 384)
 
 
 def test_a_second_run_resumes_to_the_same_model(run):
@@ -88,7 +96,9 @@ def test_training_lowers_the_loss(rng, tmp_path, muon):
 def test_the_estimator_of_conditions_trains_to_a_file_of_the_shipped_shape(corpus, tmp_path):
     from fastface.faces.quality.conditions import load_layers
 
-    layers = [each.unpacked() for each in load_layers(recipe.train_conditions(corpus, tmp_path, LENGTH))]
+    layers = [
+        each.unpacked() for each in load_layers(recipe.train_conditions(corpus, tmp_path, LENGTH))
+    ]
     odds = kernels().Sequential(layers, INPUT_SHAPE).forward(np.ones((1, *INPUT_SHAPE), "f4"))
     assert odds.shape == (1, len(LEARNT))
     assert (odds < 0).all()  # most pictures have no fault, which a few steps already learn

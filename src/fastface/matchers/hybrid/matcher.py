@@ -15,10 +15,14 @@ from fastface.faces import Face, FaceSet
 from fastface.faces.alignment import require_contrast
 from fastface.faces.unwrapping import require_facing, unwrappable
 from fastface.matchers.hybrid.encoder import Encoder
-from fastface.matchers.hybrid.site import Site
 from fastface.matchers.interface.base import Matcher, load_matcher
+from fastface.matchers.interface.sampling import person_numbers
+from fastface.matchers.supervector.directions import Directions
+from fastface.matchers.supervector.metric import at_site, site_nuisance
 
 PRETRAINED = Path(__file__).with_name("pretrained.npz")
+
+_SITE_RIDGE = 0.02
 
 
 class Hybrid(Matcher, name="hybrid"):
@@ -32,7 +36,7 @@ class Hybrid(Matcher, name="hybrid"):
     averages_scores = True
     encoder_: Encoder
     guide_: tuple[float, float, float] | None = None
-    site_: Site | None
+    site_: Directions | None
     release_: tuple[str, int] | None = None
 
     @property
@@ -78,16 +82,17 @@ class Hybrid(Matcher, name="hybrid"):
         """One matrix product. Tuning to a site changes the probe's side alone."""
         probes = np.array(features)
         if self.site_ is not None:
-            probes = self.site_.applied(probes)
+            probes[:, :-1] = at_site(self.site_, probes[:, :-1].copy())
         ratings = probes[:, -1].copy()
         probes[:, -1] = -1  # which takes off the template's own
         scores = kernels().quantized_dot(np.ascontiguousarray(templates), probes)
         scores -= ratings
         return scores
 
-    def learn_site(self, faces: FaceSet, features: list[Float32]) -> Site:
+    def learn_site(self, faces: FaceSet, features: list[Float32]) -> Directions:
         """The directions that say "this site" or "another day" and not who."""
-        return Site.of(faces, np.array(features))
+        vectors, one_view = np.array(features)[:, :-1], np.zeros(len(features))
+        return site_nuisance(vectors, person_numbers(faces), one_view, _SITE_RIDGE)
 
 
 def pretrained() -> Hybrid:
