@@ -20,8 +20,9 @@ _COPIES, _TURNS = 3, 2  # of each face, and of each frontal one besides
 _MOST_COPIES = 6000
 _FRONTAL, _TURN = 15, (12, 40)  # degrees
 _WORLD_FACES, _WORLD_PATCHES = 600, 60_000
-_NOISE_IMAGES, _NOISE_BLURS = 32, (0.3, 4)  # in pixels of the grid
+_NOISE_IMAGES, _NOISE_BLURS = 32, (0.3, 2.5)  # in pixels of the grid
 _NOISE_MARGIN = 0.05  # of the way from the likeliest noise to the mean face
+_FACE_MARGIN = 3  # standard deviations below the least likely face
 
 
 def train(
@@ -58,13 +59,14 @@ def train(
     vectors, likelihoods = map(np.array, zip(*encoded, strict=True))
     people = owners[[place for place, _ in examples]]
     metric = Metric.fit(vectors, people, n_components, n_directions)
-    return encoder, metric, _noise_limit(encoder, likelihoods[: len(regions)], rng)
+    return encoder, metric, _noise_limit(encoder, likelihoods, rng)
 
 
 def _noise_limit(encoder: FisherEncoder, of_faces: Array, rng: np.random.Generator) -> float:
-    """A log-likelihood just above that of noise at any blur, and below every training face's.
+    """A log-likelihood just above that of noise, but well below every real or simulated face's.
 
-    It stays near the noise, because faces from other cameras are less likely than these.
+    Faces from other cameras are less likely than these. Where a small model cannot tell them from
+    blurred noise, the faces win: a gallery also checks quality.
     """
     shape, of_noise = encoder.patcher.unwrapper.grid.shape, []
     for blur in np.geomspace(*_NOISE_BLURS, _NOISE_IMAGES):
@@ -73,7 +75,7 @@ def _noise_limit(encoder: FisherEncoder, of_faces: Array, rng: np.random.Generat
         frontal = Unwrapped(pixels, None, (0, 0, 1))
         of_noise.append(encoder.encode(encoder.patcher.patches(frontal))[1])
     limit = max(of_noise) + _NOISE_MARGIN * (of_faces.mean() - max(of_noise))
-    return float(min(limit, of_faces.min() - of_faces.std()))
+    return float(min(limit, of_faces.min() - _FACE_MARGIN * of_faces.std()))
 
 
 def _patches(
