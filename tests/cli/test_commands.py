@@ -96,7 +96,7 @@ def test_from_photographs_to_decisions(cli, people, tmp_path):
     (staff / "broken.jpg").write_text("no image")
     own, stranger = people / "head200/1.png", people / "head209/1.png"
 
-    status, out, _ = cli("enroll", gallery, "--from", staff, "--cropped")
+    status, out, _ = cli("enroll", gallery, "--from", staff, "--cropped", "--model", "london")
     assert (status, "broken.jpg" in out, "enrolled 2 people" in out) == (0, True, True)
     one_line(cli("verify", gallery, "head200", own, "--cropped"), "calibrate")
     assert cli("search", gallery, own, "--cropped")[1].split()[1] == "head200"

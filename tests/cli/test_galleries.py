@@ -28,7 +28,8 @@ def photo(site, tmp_path, monkeypatch):
 @pytest.fixture
 def desk(cli, photo):
     for person in range(6):
-        assert cli("enroll", "g.db", f"p{person}", photo(person, 1), "--cropped")[0] == 0
+        arguments = f"p{person}", photo(person, 1), "--cropped", "--model", "london"
+        assert cli("enroll", "g.db", *arguments)[0] == 0
         for shot in (2, 3):
             photo(person, shot, folder=f"site/p{person}")
     assert cli("calibrate", "g.db", "site", "--cropped", "--false-accept-rate", "10%")[0] == 0
@@ -90,8 +91,9 @@ def test_a_poor_picture_is_a_reject_that_says_what_to_fix(cli, desk, photo):
 
 
 def test_mix_ups_and_clashing_names_are_explained(cli, desk, photo):
-    assert "looks like 'p0'" in cli("enroll", desk, "new", photo(0, 1, blur=0.3), "--cropped")[2]
-    assert cli("enroll", desk, "new", photo(0, 1, blur=0.3), "--cropped", "--force")[0] == 0
+    assert cli("enroll", "new.db", "anna", photo(0, 1), "--cropped")[0] == 0
+    assert "looks like 'anna'" in cli("enroll", "new.db", "ana", photo(0, 1), "--cropped")[2]
+    assert cli("enroll", "new.db", "ana", photo(0, 1), "--cropped", "--force")[0] == 0
     cli("rename", desk, "p1", "P1")
     errors = cli("calibrate", desk, "site", "--cropped", "--false-accept-rate", "10%")[2]
     assert "'p1' and the enrolled name 'P1'" in errors
@@ -108,7 +110,10 @@ def test_a_desk_from_videos_alone(cli, detector, tmp_path, monkeypatch):
         return name
 
     monkeypatch.chdir(tmp_path)
-    assert cli("enroll", "g.db", "p0", film("a.avi", 0, 0))[1] == "enrolled p0 from 5 faces\n"
+    assert (
+        cli("enroll", "g.db", "p0", film("a.avi", 0, 0), "--model", "london")[1]
+        == "enrolled p0 from 5 faces\n"
+    )
     for person in range(6):
         film(f"site/p{person}/clip.avi", person, 1)
     assert "one sitting" in cli("calibrate", "g.db", "site", "--false-accept-rate", "10%")[1]

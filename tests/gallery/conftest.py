@@ -59,6 +59,7 @@ def desk(quick, tagged, volunteers):
 
 @pytest.fixture
 def gallery(path, site):
-    with ff.Gallery.create(path) as gallery:
+    """On the London model, which tells rendered heads apart better than the default does."""
+    with ff.Gallery.create(path, ff.Supervector.pretrained()) as gallery:
         gallery.enroll_all(site.where(shot=1))
         yield gallery

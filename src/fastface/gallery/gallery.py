@@ -24,7 +24,8 @@ from fastface.gallery.index import highest
 from fastface.gallery.names import checked_name
 from fastface.gallery.store import Person, Settings, Store
 from fastface.gallery.thresholds import Calibration
-from fastface.matchers import Matcher, Supervector
+from fastface.matchers import Matcher
+from fastface.matchers.hybrid import pretrained
 from fastface.matchers.interface.batches import Progress
 from fastface.matchers.storage import model_files
 
@@ -41,8 +42,8 @@ class Gallery:
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], matcher: Matcher | None = None) -> Self:
-        """A new, empty gallery for a fitted matcher, by default `Supervector.pretrained()`."""
-        matcher = Supervector.pretrained() if matcher is None else matcher
+        """A new, empty gallery for a fitted matcher, by default `pretrained()`."""
+        matcher = pretrained() if matcher is None else matcher
         if not isinstance(matcher, Matcher):
             raise InputTypeError(f"matcher must be a Matcher, not {type(matcher).__name__}")
         matcher.require_fitted()

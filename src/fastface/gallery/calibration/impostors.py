@@ -10,7 +10,8 @@ import numpy as np
 from fastface._core import Array, Float64
 
 _STANDARD_ERRORS = 1.0
-_TAIL_LEAST = 20  # scores
+_TAIL_WIDTH = 1.5  # times as many scores as pass the last threshold
+_TAIL_LEAST = 20
 
 
 class Bounds(NamedTuple):
@@ -34,7 +35,7 @@ def bounds(scores: Array, claimed: Array, real: Array, rates: Sequence[float]) -
     """
     impostor, size = claimed[:, None] != real, max(claimed.max(), real.max()) + 1
     values = scores[impostor]
-    n_tail = min(max(int(rates[-1] * len(values)), _TAIL_LEAST), len(values) - 1)
+    n_tail = min(max(int(_TAIL_WIDTH * rates[-1] * len(values)), _TAIL_LEAST), len(values) - 1)
     n_top = max(n_tail, int(rates[0] * len(values))) + 1
     values.partition(-n_top)
     rows, columns = np.nonzero((scores >= values[-n_top]) & impostor)

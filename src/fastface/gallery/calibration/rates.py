@@ -56,7 +56,7 @@ def calibrate(
         tuned=scored.matcher.site_ is not None,
         tuned_templates=tuple(map(mark_of, scored.known.vectors)) if scored.known else (),
         one_sitting=genuine.one_sitting(),
-        mismatch_threshold=genuine.mismatch_threshold(),
+        mismatch_threshold=min(genuine.mismatch_threshold(), main.threshold),
         for_poor_faces=tuple(for_poor_faces.values()),
         failures=tuple(map(str, site.unusable + site.poor)),
     )

@@ -95,6 +95,11 @@ class Supervector(Matcher, name="supervector"):
         """The version of a pretrained model."""
         return self.release_[1] if self.release_ else None
 
+    @property
+    def score_guide(self) -> tuple[float, float, float] | None:
+        """Of the London model, from its scores on good faces of ORL, Yale B and London."""
+        return (0.03, 0.33, 0.01) if self.release_ else None
+
     def crop(self, face: Face) -> Float32:
         """The unwrapped face."""
         patcher = self.encoder_.patcher if self.is_fitted else _PATCHER
