@@ -60,6 +60,12 @@ def test_the_other_starts_do_as_well_beside_an_outlier_as_scikit_learns(rng, met
     assert found[0] >= found[1] - 3  # the sampling error of 20 seeds
 
 
+def test_the_start_tells_apart_clusters_that_float32_would_merge(rng):
+    X = rng.permutation(np.vstack([clusters(rng, 600), clusters(rng, 600) + 1e10]))
+    gmm = ff.GaussianMixture(6, random_state=0).fit(X)
+    assert_allclose(gmm.weights_, 1 / 6, atol=1e-6)
+
+
 def test_an_outlier_whose_variance_overflows_is_a_clear_error(rng):
     X = clusters(rng, 300)
     X[0, 0] = 1e200
