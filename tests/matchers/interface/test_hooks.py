@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastface as ff
+from fastface.datasets.splits import shuffled
 
 
 class Centred(ff.Matcher):
@@ -55,6 +56,15 @@ def test_fusion_tunes_its_members_and_saves_that(member, site, strangers, tmp_pa
     tuned, templates = fusion.for_site(site), [fusion.enroll(site[0])]
     tuned.save(tmp_path / "site.npz")
     scores = ff.load_matcher(tmp_path / "site.npz").score_matrix(templates, site[:8])
-    assert tuned.site_[0] is not None
+    assert tuned.site_[0].site is not None
     assert_array_equal(scores, tuned.score_matrix(templates, site[:8]))
     assert not np.allclose(scores, fusion.score_matrix(templates, site[:8]), atol=0.01)
+
+
+def test_tuning_a_fusion_lowers_its_error(real_faces):
+    orl = real_faces("orl").where(shot=[1, 3, 5, 7, 9])
+    people = shuffled(orl.subjects, 0)
+    train, site, test = (orl.where(subject=s) for s in (people[:10], people[10:22], people[22:]))
+    fusion = ff.Fusion([ff.Supervector.pretrained(), ff.PCAFaces(20)], held_out=False).fit(train)
+    found = ff.evaluate([fusion, fusion.for_site(site)], test, enroll_each=True)
+    assert found[1].eer < found[0].eer

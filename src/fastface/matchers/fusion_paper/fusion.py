@@ -18,6 +18,7 @@ from fastface.matchers.fusion_paper.conditions import (
     true_conditions,
 )
 from fastface.matchers.fusion_paper.svm import FusionSvm, Setting
+from fastface.matchers.fusion_paper.tuning import MemberSite
 from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import each_face, outcomes_of, then_together
 
@@ -47,7 +48,7 @@ class Fusion(Matcher, name="fusion"):
     estimator_: ConditionEstimator | None
     codes_: list[Float64]  # for each member, (all conditions, all digits)
     combiner_: FusionSvm | int  # the SVM, or the number of the member that stands in for it
-    site_: list[Any] | None  # each member's
+    site_: list[MemberSite] | None
     layout_: list[tuple[str, int]]  # the type and length of each part of a template
 
     def __init__(
@@ -121,12 +122,12 @@ class Fusion(Matcher, name="fusion"):
             outcomes.append(errors[0] if errors else _Features(list(parts[1:]), parts[0]))
         return outcomes
 
-    def learn_site(self, faces: FaceSet, features: list[_Features]) -> list[Any] | None:
-        """Each member's own tuning."""
+    def learn_site(self, faces: FaceSet, features: list[_Features]) -> list[MemberSite] | None:
+        """Each member's own tuning, with its scores kept on the scale that the SVM learnt."""
         if not self.can_tune:
             return None
         return [
-            member.tuned_on(faces, _of_member(features, number)).site_
+            MemberSite.learn(member, faces, _of_member(features, number))
             for number, member in enumerate(self.members_)
         ]
 
@@ -160,10 +161,10 @@ class Fusion(Matcher, name="fusion"):
             start = stop
 
         def scores(number: int) -> Array:
-            member = self.members_[number]
-            if self.site_ is not None:
-                member = member.with_site(self.site_[number])
-            return member.checked_compare(parts[number], _of_member(features, number))
+            member, own = self.members_[number], _of_member(features, number)
+            if self.site_ is None:
+                return member.checked_compare(parts[number], own)
+            return self.site_[number].compare(member, parts[number], own)
 
         if isinstance(self.combiner_, int):
             return scores(self.combiner_)

@@ -64,7 +64,8 @@ class SimilarityCrop:
         pixel = complex(np.vdot(centred, centred) / np.vdot(centred, wanted))
         origin = complex(found.mean() - pixel * wanted.mean())
         blur = self.blur * max(abs(pixel) ** 2 - 1, 0) ** 0.5
-        return warped(face, region.pixels, origin, pixel, (size, size), blur)
+        planes = region.pixels.transpose(2, 0, 1)
+        return np.dstack([warped(face, each, origin, pixel, (size, size), blur) for each in planes])
 
 
 class Network(Embedding, name="network"):
