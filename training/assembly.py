@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +20,14 @@ from fastface.matchers.hybrid.encoder import Encoder
 from fastface.matchers.supervector.fisher import FisherEncoder
 from training import faults, fitting, networks
 from training.branches import VIEWS, varied
-from training.corpus import Corpus
+from training.corpus import Corpus, rendered_head
 
 N_DETAIL = 251  # with the identity's 128, the rating and a scale, a template has 384 bytes
 _DETAIL_SHARE = 0.22
 BRANCH_WEIGHTS = 0.36, 0.32, 0.32
 _NEIGHBOURS = 0.003  # the share of the cohort over which a face's highest scores are averaged
 _TYPICALITY = 0.5  # that mean's part in the rating
+_RENDERED = 0.02  # heads for each face. They are all alike, and must not pass for one person
 _RATING_EXAMPLES = 600_000
 
 
@@ -71,20 +73,23 @@ def cohort_of(encoder: Encoder, corpus: Corpus) -> Float32:
     n_rated = encoder.rating[0].rows.shape[1] - 4
     lengths = _linear(np.eye(n_rated, dtype=np.float32)[-2:])
     telling = replace(encoder, rating=[lengths])  # so that the vector is followed by its lengths
-    regions = (_photographed(corpus, place, rng) for place in range(len(corpus)))
+    regions = chain(
+        (_photographed(corpus, place, rng) for place in range(len(corpus))),
+        (rendered_head(number, rng).region() for number in range(int(_RENDERED * len(corpus)))),
+    )
     return np.array([telling.encode(VIEWS.place(region))[0] for region in regions])
 
 
 def score_guide(encoder: Encoder, held_out: Corpus) -> tuple[float, float, float]:
-    """`Matcher.score_guide`, from strangers' scores among faces that the model did not learn from."""
+    """`Matcher.score_guide`, from strangers' scores among held-out faces."""
     rng = np.random.default_rng(8)
     regions = (held_out.picture(i, rng, any_sensor=False).region() for i in range(len(held_out)))
     rows = np.array([encoder.encode(VIEWS.place(region))[0] for region in regions])
     scores = rows[:, :-1] @ rows[:, :-1].T - rows[:, -1] - rows[:, -1:]
     strangers = scores[np.triu_indices(len(rows), 1)]
-    usual, rare, rarest = np.quantile(strangers, [0.9, 0.999, 0.9999]).tolist()
+    usual, rare, rarest = np.quantile(strangers, [0.95, 0.999, 0.9999]).tolist()
     tail_scale = (rarest - rare) / math.log(10)
-    return usual, rarest + 2 * tail_scale, tail_scale
+    return usual, rarest + 4 * tail_scale, tail_scale
 
 
 def _photographed(corpus: Corpus, place: int, rng: np.random.Generator) -> Region:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from fastface.matchers.hybrid.views import Views
 from fastface.matchers.supervector.patches import Patcher
 from training import fitting, networks
 from training.corpus import Corpus
-from training.spoiling import vary
+from training.spoiling import strain, vary
 
 # FairFace's crops end a little above the brows, so the grids do too.
 _UNWRAPPED = Grid(64, 64, pixels_per_unit=28, above_eyes=0.68)
@@ -30,24 +31,39 @@ VIEWS = Views(
 HALVES, FLAT = 1, 2
 
 
+class _Phase(NamedTuple):
+    examples: int
+    rate: float
+    frequency: float  # of ordinary spoilings
+    strained: float = 0  # the share of examples that get one of the hardest in their place
+
+
 class _Recipe(NamedTuple):
     name: str
     stages: list[tuple[int, int]]
-    examples: int
-    frequency: float  # of spoilings
+    phases: list[_Phase]
 
 
 _RECIPES = {
-    HALVES: _Recipe("halves", [(32, 0), (48, 1), (96, 1), (160, 1)], 1_200_000, 1),
-    FLAT: _Recipe("flat", [(16, 0), (32, 1), (64, 1), (128, 1)], 900_000, 1.35),
+    HALVES: _Recipe(
+        "halves",
+        [(32, 0), (48, 1), (96, 1), (160, 1)],
+        [_Phase(1_200_000, 0.02, 1), _Phase(300_000, 0.008, 1.2, strained=0.4)],
+    ),
+    FLAT: _Recipe("flat", [(16, 0), (32, 1), (64, 1), (128, 1)], [_Phase(900_000, 0.02, 1.35)]),
 }
 _USES = 3  # of each spoilt picture
 
 
-def varied(corpus: Corpus, place: int, rng: np.random.Generator, frequency: float = 1) -> Region:
+def varied(
+    corpus: Corpus, place: int, rng: np.random.Generator, frequency: float = 1, strained: float = 0
+) -> Region:
     """A face as another sitting might show it."""
     picture = corpus.picture(place, rng)
-    vary(picture, frequency)
+    if rng.random() < strained:
+        strain(picture)
+    else:
+        vary(picture, frequency)
     return picture.region()
 
 
@@ -65,11 +81,14 @@ def train_on_pixels(
     """A convolutional branch, after this share of the usual training."""
     rng, recipe = np.random.default_rng([2, view]), _RECIPES[view]
 
-    def example(place: int) -> tuple[Array, Array]:
-        return picture_for(view, varied(corpus, place, rng, recipe.frequency)), targets[place]
+    def example(phase: _Phase, place: int) -> tuple[Array, Array]:
+        region = varied(corpus, place, rng, phase.frequency, phase.strained)
+        return picture_for(view, region), targets[place]
 
     network = networks.convolutional(VIEWS.shapes[view], recipe.stages, 256, targets.shape[1])
-    schedule = fitting.Schedule(int(recipe.examples * length), min(160, len(corpus)))
-    batches = fitting.replayed(example, len(corpus), schedule.batch, _USES, rng)
-    fitting.fit(network, batches, schedule, work / f"{recipe.name}.pt")
+    for number, phase in enumerate(recipe.phases):
+        batch = min(160, len(corpus))
+        batches = fitting.replayed(partial(example, phase), len(corpus), batch, _USES, rng)
+        schedule = fitting.Schedule(int(phase.examples * length), batch, phase.rate)
+        fitting.fit(network, batches, schedule, work / f"{recipe.name}-{number}.pt")
     return network

@@ -6,16 +6,16 @@ from simulated faults alone, and then labels the photographs itself, in rounds.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from torch import Tensor, nn
 
 from fastface._core import Array
-from fastface.datasets.synthetic import EXPRESSIONS, LIGHTS, render_head
 from fastface.faces.quality.conditions import INPUT_SHAPE, LEARNT, UNWRAPPER, network_input
 from training import faults, fitting, networks
-from training.corpus import Corpus
+from training.corpus import Corpus, rendered_head
 from training.spoiling import Picture
 
 _STAGES = (16, 0), (16, 0), (32, 1), (48, 0)
@@ -23,22 +23,21 @@ _ROUNDS = 50_000, 50_000, 160_000  # examples
 # The shares of photographs that are taken to have each fault, and to be in doubt.
 _CERTAIN = np.array([0.03, 0, 0.02, 0, 0])
 _DOUBTFUL = np.array([0.3, 0.03, 0.05, 0.004, 0.01])
-_RENDERED = 600  # heads, so that the demo and users' tests work
-_FIRST_HEAD = 10_000
+_RENDERED = 600  # heads
 
 
 def train(corpus: Corpus, work: Path, length: float) -> nn.Sequential:
     """The network, after this share of the usual training."""
     rng = np.random.default_rng(1)
-    heads = [_head(_FIRST_HEAD + i, rng) for i in range(max(2, int(_RENDERED * length)))]
+    heads = [_head(i, rng) for i in range(max(2, int(_RENDERED * length)))]
     labels = np.zeros((len(corpus), len(LEARNT)), np.float32)
 
     def example(place: int) -> tuple[Array, Array]:
         if place < len(corpus):
             picture, known = corpus.picture(place, rng), labels[place].copy()
         else:
-            pixels, landmarks, truth = heads[rng.integers(len(heads))]
-            picture, known = Picture(pixels, landmarks, rng), truth.copy()
+            head, truth = heads[rng.integers(len(heads))]
+            picture, known = replace(head), truth.copy()
         faults.spoil(picture, known)
         return _input(picture), known
 
@@ -58,15 +57,11 @@ def _input(picture: Picture) -> Array:
     return network_input(UNWRAPPER.unwrap(picture.region()).pixels)
 
 
-def _head(identity: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+def _head(number: int, rng: np.random.Generator) -> tuple[Picture, Array]:
     sunglasses, scarf = (rng.random(2) < 0.08).tolist()
-    light, expression = str(rng.choice(list(LIGHTS))), str(rng.choice(list(EXPRESSIONS)))
-    pixels, landmarks = render_head(
-        identity, rng.uniform(-50, 50), light, expression, sunglasses, scarf
-    )
     truth = {"eyes covered": sunglasses, "mouth covered": scarf}
     labels = np.array([truth.get(fault, 0) for fault in LEARNT], np.float32)
-    return pixels.astype(np.float32), landmarks, labels
+    return rendered_head(number, rng, sunglasses, scarf), labels
 
 
 def _known_loss(odds: Tensor, labels: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from fastface._core import Array, Float64
+from fastface.datasets.synthetic import EXPRESSIONS, LIGHTS, render_head
 from fastface.errors import UnusableFaceError
 from fastface.faces import Face
 from fastface.faces.landmarks import face_size
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 _CHILDREN = {"0-2", "3-9", "03-Sep"}  # a spreadsheet made a date of 3-9 in some copies
 _SIZES = 25, 60  # of the face that a halved crop is centred on, and not of a bystander
+_FIRST_HEAD = 10_000  # past any that a test uses
 _LUMA = np.array([0.114, 0.587, 0.299])  # blue, green, red
 
 
@@ -60,6 +62,17 @@ class Corpus:
         weights = rng.dirichlet(6 * _LUMA + 0.3) if any_sensor and rng.random() < 0.5 else _LUMA
         grey = cv2.transform(self.images[place], weights[None]).astype(np.float32)
         return Picture(grey, self.landmarks[place], rng)
+
+
+def rendered_head(
+    number: int, rng: np.random.Generator, sunglasses: bool = False, scarf: bool = False
+) -> Picture:
+    """A head in a random pose, light and expression, so that the demo and users' tests work."""
+    light, expression = str(rng.choice(list(LIGHTS))), str(rng.choice(list(EXPRESSIONS)))
+    pixels, landmarks = render_head(
+        _FIRST_HEAD + number, rng.uniform(-50, 50), light, expression, sunglasses, scarf
+    )
+    return Picture(pixels.astype(np.float32), landmarks, rng)
 
 
 def _landmarks(image: Array) -> Float64 | None:

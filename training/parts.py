@@ -11,26 +11,22 @@ import torch
 from torch import nn
 
 from fastface._core import Array, Float32
-from fastface.faces.pose import yaw_from
 from fastface.faces.region import Region
-from fastface.faces.simulation import turned
 from fastface.matchers.interface.embedding import unit_length
 from fastface.matchers.supervector.fisher import FisherEncoder
 from fastface.matchers.supervector.patches import Patches
 from training import fitting, networks
 from training.branches import VIEWS, varied
 from training.corpus import Corpus
-from training.spoiling import Picture, vary
 
 _COMPONENTS = 72
 _WORLD_FACES, _PATCHES_OF_EACH = 1500, 80
-_COPIES = 8  # of each face: itself, one turned or in hard light, and then at random
-_FRONTAL, _TURNS = 12, (15, 45)  # degrees
+_COPIES, _STRAINED = 10, (1, 8, 9)  # of each face. The first is the face itself
 _SPREAD_FACES = 8000  # enough to measure how one face's copies differ
 _WIDTH, _INNER = 512, 1024
 _DISTRUST = 0.3
 _DROPOUT = 0.25  # of the components
-_EXAMPLES = 600_000
+_EXAMPLES = 700_000
 
 
 def fit_world(corpus: Corpus) -> FisherEncoder:
@@ -124,19 +120,9 @@ def train(
 
 
 def _copy(corpus: Corpus, place: int, copy: int, rng: np.random.Generator) -> Region:
-    if copy > 1:
-        return varied(corpus, place, rng)
-    picture = corpus.picture(place, rng, any_sensor=False)
-    if copy and abs(yaw_from(picture.landmarks)) < _FRONTAL:
-        region = turned(picture.region(), rng.uniform(*_TURNS) * rng.choice([-1, 1]), rng)
-        assert region.landmarks is not None
-        picture = Picture(region.pixels.astype(np.float32), region.landmarks, rng)
-        vary(picture)
-    elif copy:
-        picture.light(rng.uniform(-85, 85), rng.uniform(-45, 50), rng.uniform(0.02, 0.15))
-        picture.add_noise(1)
-        picture.jitter(0.02)
-    return picture.region()
+    if copy:
+        return varied(corpus, place, rng, strained=copy in _STRAINED)
+    return corpus.picture(place, rng, any_sensor=False).region()
 
 
 def _patches(region: Region) -> Patches:

@@ -10,10 +10,13 @@ import numpy as np
 
 from fastface._core import Array, Float32, Float64
 from fastface.faces.landmarks import face_size
+from fastface.faces.pose import yaw_from
 from fastface.faces.region import Region
+from fastface.faces.simulation import turned
 from training.lighting import shading
 
 _NOISE = np.random.default_rng(0).standard_normal((1024, 1024), np.float32)
+_FRONTAL = 12  # degrees
 _SHIFT = 3  # bits of fraction in OpenCV's drawing
 
 
@@ -44,6 +47,12 @@ class Picture:
         errors = self.rng.normal(0, amount * self.size, (6, 2))
         centre, zoom = self.landmarks.mean(0), 1 + self.rng.normal(0, amount)
         self.landmarks = centre + (self.landmarks - centre) * zoom + errors[:5] + 0.7 * errors[5]
+
+    def turn(self, degrees: float) -> None:
+        """Lay a frontal face on a head of random shape, and see it from the side."""
+        region = turned(self.region(), degrees, self.rng)
+        assert region.landmarks is not None
+        self.pixels, self.landmarks = region.pixels.astype(np.float32), region.landmarks
 
     def crop_tightly(self) -> None:
         """Keep brows to chin and cheek to cheek."""
@@ -238,3 +247,22 @@ def vary(picture: Picture, frequency: float = 1) -> None:
     if next(draws) < 0.1:
         picture.compress(int(rng.integers(25, 80)))
     picture.jitter(rng.uniform(0.01, 0.035))
+
+
+def strain(picture: Picture) -> None:
+    """One of the hardest changes: a turn, a lamp at the side with no other light, or sunglasses."""
+    rng = picture.rng
+    if abs(yaw_from(picture.landmarks)) < _FRONTAL and rng.random() < 0.7:
+        picture.turn(rng.uniform(15, 45) * rng.choice([-1, 1]))
+        vary(picture)
+        return
+    if rng.random() < 0.7:
+        picture.light(rng.uniform(-85, 85), rng.uniform(-45, 50), rng.uniform(0.02, 0.15))
+        picture.expose(rng.uniform(0.8, 1.6), rng.uniform(0.7, 1.2))
+        if rng.random() < 0.5:
+            picture.crop_tightly()
+    else:
+        picture.wear_sunglasses()
+        picture.shrink(rng.uniform(14, 40))
+    picture.add_noise(rng.uniform(0, 2))
+    picture.jitter(0.025)

@@ -23,6 +23,7 @@ from fastface.matchers.supervector.metric import at_site, site_nuisance
 PRETRAINED = Path(__file__).with_name("pretrained.npz")
 
 _SITE_RIDGE = 0.02
+_SITE_MEAN = 0.35  # a site's mean face is mostly what its people are like, which the rating knows
 
 
 class Hybrid(Matcher, name="hybrid"):
@@ -92,7 +93,7 @@ class Hybrid(Matcher, name="hybrid"):
     def learn_site(self, faces: FaceSet, features: list[Float32]) -> Directions:
         """The directions that say "this site" or "another day" and not who."""
         vectors, one_view = np.array(features)[:, :-1], np.zeros(len(features))
-        return site_nuisance(vectors, person_numbers(faces), one_view, _SITE_RIDGE)
+        return site_nuisance(vectors, person_numbers(faces), one_view, _SITE_RIDGE, _SITE_MEAN)
 
 
 def pretrained() -> Hybrid:

@@ -68,12 +68,12 @@ class Metric:
 
 
 def site_nuisance(
-    vectors: Float32, owners: Array, views: Array, ridge: float = _SITE_RIDGE
+    vectors: Float32, owners: Array, views: Array, ridge: float = _SITE_RIDGE, mean_weight: float = 1
 ) -> Directions:
     """What a site's faces share in each view, and how each person's faces vary there.
 
     Removing it from the probe alone has the effect of removing half from each side. A direction
-    is halved if its variance is `ridge`.
+    is halved if its variance is `ridge`. What the faces share counts by `mean_weight`.
     """
     if not owners.any():
         raise NotEnoughDataError("tuning to a site needs faces of at least 2 people")
@@ -83,7 +83,7 @@ def site_nuisance(
     shared = np.array(
         [
             group_means(vectors[own], np.unique(owners[own], return_inverse=True)[1]).mean(0)
-            * own.sum() ** 0.5
+            * (mean_weight * own.sum() ** 0.5)
             for own in groups or [np.ones(len(views), bool)]
         ],
         np.float32,
