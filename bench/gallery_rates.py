@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 import fastface as ff
-from fastface.cli.options import open_model
 from fastface.datasets.splits import shuffled, split
+from fastface.matchers.naming import open_model
 
 SPLITS = 20
 SITES = [(20, 0.01), (6, 0.1)]  # people, and the asked rate

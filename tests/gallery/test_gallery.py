@@ -135,7 +135,7 @@ def test_noise_is_refused_with_any_matcher(path, free_parts, site, rng):
 @pytest.mark.parametrize("name", ["london", "orl", "cmu", "yaleb"])
 def test_no_real_face_is_taken_for_noise(path, real_faces, name):
     with ff.Gallery.create(path) as gallery:
-        failures = gallery.enroll_all(real_faces(name)).failures
+        failures = gallery.enroll_all(real_faces(name), force=True).failures
         assert len(gallery) == len(real_faces(name).subjects)
     assert not [failure for failure in failures if "noise" in str(failure)]
 

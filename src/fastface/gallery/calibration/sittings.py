@@ -58,9 +58,12 @@ def differences(thumbnails: Array) -> Array:
 
 
 def of_one_sitting(faces: Sequence[Face], differences: Array) -> bool:
-    """By one person's labels, if they name the sitting, and else by how alike the faces are."""
+    """By one person's labels, or their being one clip's frames, or how alike the faces are."""
     for label in _SITTING_LABELS:
         if sittings := {str(face.labels[label]) for face in faces if label in face.labels}:
             return len(sittings) == 1
+    clips = {face.name.rpartition(" at ")[0] for face in faces}  # as `faces_in_video` names them
+    if len(clips) == 1 and all(clips) and all(face.track is not None for face in faces):
+        return True
     pairs = differences[np.triu_indices(len(faces), 1)]
     return not len(pairs) or bool(np.quantile(pairs, 0.75) < ONE_SITTING)
