@@ -12,7 +12,7 @@ _MOST_FIELDS = 100_000  # in one message; a large network's graph has some thous
 
 def fields(message: memoryview) -> dict[int, list[memoryview]]:
     """The bytes of a message's strings, inner messages and whole numbers, by field number."""
-    found = defaultdict(list)
+    found: dict[int, list[memoryview]] = defaultdict(list)
     at = 0
     for _ in range(_MOST_FIELDS):
         if at == len(message):

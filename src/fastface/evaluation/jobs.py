@@ -143,7 +143,7 @@ def _random_filters(*shape: int) -> tuple[Float32, Float32]:
 
 def _detector_network(side: int) -> Job:
     weights, bias = _random_filters(16, 1, 3, 3)
-    stem = Convolution(weights / 128, bias, stride=2, relu=True)
+    stem = Convolution(weights / np.float32(128), bias, stride=2, relu=True)
     channels = [16, 16, 16, 32, 32, *[64] * 10]
     units = [
         (

@@ -42,6 +42,6 @@ def apply_layer(layer: Layer, values: Float64, shortcut: Array | float = 0.0) ->
         if isinstance(layer, Depthwise):
             sums = np.einsum("yxcij,cij->yxc", windows, layer.weights)
         else:
-            sums = np.tensordot(windows, layer.weights, [(2, 3, 4), (1, 2, 3)])
+            sums = np.tensordot(windows, layer.weights, ((2, 3, 4), (1, 2, 3)))
     result: Float64 = sums + layer.bias + shortcut
     return np.maximum(result, 0) if layer.relu else result
