@@ -100,7 +100,7 @@ def main(video):
             )
     n, each, gain = batch_gain(frames)
     print(
-        f"\nA batch of {n} takes {1e3 * each:.2f} ms a face, and gains {gain:.2f}× from a second thread."
+        f"\nA batch of {n} takes {1e3 * each:.2f} ms a face; two threads gain {gain:.2f}×."
     )
 
 

@@ -136,7 +136,7 @@ def resized(face: Face, shape: tuple[int, int]) -> Float32:
 def part_around(
     pixels: Array, box: tuple[float, float, float, float], blur: float
 ) -> tuple[Array, int, int]:
-    """What blurring (left, top, right, bottom) reads, with contiguous rows; and its left and top."""
+    """What a blur of (left, top, right, bottom) reads, in contiguous rows; and its corner."""
     margin = 3 * blur + 2
     left, top = max(0, int(box[0] - margin)), max(0, int(box[1] - margin))
     right, bottom = max(0, int(box[2] + margin)), max(0, int(box[3] + margin))

@@ -63,7 +63,9 @@ def test_a_mirror_image_another_exposure_and_another_layout_give_the_same_vector
         assert_allclose(model.extract(face), wanted, atol=5e-3)
 
 
-def test_a_tuned_model_scores_the_same_templates_and_survives_files_and_pickle(model, site, tmp_path):
+def test_a_tuned_model_scores_the_same_templates_and_survives_files_and_pickle(
+    model, site, tmp_path
+):
     tuned = model.for_site(site)
     tuned.save(tmp_path / "site.npz")
     template = model.enroll(site[0])

@@ -288,7 +288,9 @@ cdef class Embedder:
             for d in range(self.n_identity):
                 vector[d] += outputs[d]
         run_chain(self.detail, fisher, detail, scratch)
-        vector[self.n_vector] = scale_to_length(vector, self.n_identity, sqrt(1 - self.detail_share))
+        vector[self.n_vector] = scale_to_length(
+            vector, self.n_identity, sqrt(1 - self.detail_share)
+        )
         vector[self.n_vector + 1] = scale_to_length(
             detail, self.detail.n_outputs, sqrt(self.detail_share)
         )

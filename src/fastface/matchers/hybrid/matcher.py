@@ -56,7 +56,7 @@ class Hybrid(Matcher, name="hybrid"):
         return self.guide_
 
     def train(self, faces: FaceSet) -> None:
-        """It needs a teacher and tens of thousands of faces, so it is trained outside the package."""
+        """It needs a teacher and many thousands of faces, so it is trained outside the package."""
         raise InputError(
             "the hybrid model cannot be trained with fit: use pretrained(), and for_site to tune it"
         )

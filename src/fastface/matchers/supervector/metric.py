@@ -68,7 +68,11 @@ class Metric:
 
 
 def site_nuisance(
-    vectors: Float32, owners: Array, views: Array, ridge: float = _SITE_RIDGE, mean_weight: float = 1
+    vectors: Float32,
+    owners: Array,
+    views: Array,
+    ridge: float = _SITE_RIDGE,
+    mean_weight: float = 1,
 ) -> Directions:
     """What a site's faces share in each view, and how each person's faces vary there.
 

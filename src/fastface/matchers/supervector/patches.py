@@ -93,8 +93,7 @@ class Patcher:
 
     def visibility(self, toward: tuple[float, float, float]) -> Float32:
         """(columns,): how much each column of patches counts, for a camera that way."""
-        cosines = np.maximum(self.normals @ toward, 0, dtype=np.float32)
-        weights: Float32 = cosines**self.obliquity
+        weights: Array = np.maximum(self.normals @ toward, 0, dtype=np.float32) ** self.obliquity
         return weights
 
     def patches(self, face: Unwrapped) -> Patches:
