@@ -99,9 +99,7 @@ def main(video):
                 f"| {job} | {1e3 * own:.2f} | {peer} | {1e3 * theirs:.2f} | {theirs / own:.1f}× |"
             )
     n, each, gain = batch_gain(frames)
-    print(
-        f"\nA batch of {n} takes {1e3 * each:.2f} ms a face; two threads gain {gain:.2f}×."
-    )
+    print(f"\nA batch of {n} takes {1e3 * each:.2f} ms a face; two threads gain {gain:.2f}×.")
 
 
 if __name__ == "__main__":

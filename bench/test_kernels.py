@@ -68,12 +68,6 @@ def onnx_detector(window):
     return peers.onnx_yunet(*window.shape[::-1])
 
 
-def dlib_descriptor(*_):
-    if peers.dlib_network() is None:
-        pytest.skip("FASTFACE_DLIB_MODELS does not name the folder of dlib's network")
-    return partial(peers.dlib_network().compute_face_descriptor, np.zeros((150, 150, 3), "u1"))
-
-
 def mixture_peers(method, theirs=None):
     found = {
         "JAX": partial(peers.jax_mixture, method),
@@ -104,7 +98,6 @@ PEERS = {
     "free-parts enroll": {"NumPy": numpy_enroll},
     "free-parts score, cropped": {"NumPy": lambda m, one, face: numpy_matrix(m, [one], [face])},
     "concatenated": {"NumPy": lambda m, templates, faces: numpy_matrix(m, templates, faces[:4])},
-    "supervector score,": {"dlib": dlib_descriptor},
 }
 
 

@@ -24,7 +24,7 @@ from training.corpus import Corpus, rendered_head
 
 N_DETAIL = 251  # with the identity's 128, the rating and a scale, a template has 384 bytes
 _DETAIL_SHARE = 0.22
-BRANCH_WEIGHTS = 0.36, 0.32, 0.32
+BRANCH_WEIGHTS = 0.37, 0.35, 0.28
 _NEIGHBOURS = 0.003  # the share of the cohort over which a face's highest scores are averaged
 _TYPICALITY = 0.5  # that mean's part in the rating
 _RENDERED = 0.02  # heads for each face. They are all alike, and must not pass for one person

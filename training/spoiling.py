@@ -207,7 +207,8 @@ def _rounded(power: float) -> Array:
 
 
 def _fixed(points: Array) -> Array:
-    return np.rint(points * (1 << _SHIFT)).astype(np.int32)
+    whole: Array = np.rint(points * (1 << _SHIFT)).astype(np.int32)
+    return whole
 
 
 def vary(picture: Picture, frequency: float = 1) -> None:

@@ -45,6 +45,10 @@ class ManyFacesError(UnusableFaceError):
     """The detector found several faces, and none was chosen."""
 
 
+class MixUpError(UnusableFaceError):
+    """A face to enrol is clearly not the person it is given as, or is clearly another's."""
+
+
 class FileError(FastFaceError, OSError):
     """A file cannot be read or written."""
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import fastface as ff
+from fastface import MixUpError
 from fastface.gallery import enrolment, neighbours
-from fastface.gallery.mixups import MixUpError
 
 
 def test_a_stranger_is_not_added_to_a_name_unless_forced(desk, tagged):

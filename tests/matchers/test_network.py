@@ -161,6 +161,7 @@ def test_the_command_line_takes_the_file_and_its_options(path, cli, site, tmp_pa
         (b"<html>Not found</html>", "not an ONNX file"),
         (onnx()[:9000], "damaged"),
         (onnx().replace(b"MatMul", b"MatMud"), "cannot run it"),
+        (onnx().replace(b"MatMul", b"MatMu\xff"), "damaged"),
         (onnx(WEIGHTS * np.float32("nan")), "NaN"),
         (onnx(WEIGHTS[:, :2].copy()), "one vector"),
         (onnx(shape=(1, 1, SIDE, 3 * SIDE)), "square colour image"),

@@ -17,9 +17,9 @@ from fastface._core.layers import Convolution, Depthwise
 from fastface._core.quantized import Quantized
 from fastface.datasets.synthetic import render_head, synthetic_faces
 from fastface.faces import Face, FaceSet, dct_features
-from fastface.matchers import FreeParts, Matcher, Supervector
+from fastface.matchers import FreeParts, Matcher, Supervector, pretrained
 from fastface.matchers.fusion_paper.svm import FusionSvm
-from fastface.mixture import Mixture
+from fastface.mixture import FullMixture, Mixture
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,9 @@ def heads() -> FaceSet:
 
 @cache
 def fitted(method: str) -> Matcher:
-    """The pretrained supervector, or "free-parts" or "concatenated" trained on `heads`."""
+    """The "default" or London "supervector", or "free-parts" or "concatenated" from `heads`."""
+    if method == "default":
+        return pretrained()
     if method == "supervector":
         return Supervector.pretrained()
     return FreeParts("concatenated" if method == "concatenated" else None).fit(heads())
@@ -73,6 +75,13 @@ def _dct(height: int, width: int, *settings: int) -> Job:
 def _on_mixture(method: str, *shape: int) -> Job:
     parts = {"statistics": attrgetter("first", "second"), "adapt": attrgetter("means", "variances")}
     return Job(getattr(Mixture, method), mixture_and_samples(*shape), parts.get(method, np.asarray))
+
+
+def _on_full_mixture(*shape: int) -> Job:
+    diagonal, X = mixture_and_samples(*shape)
+    covariances = diagonal.variances[:, :, None] * np.eye(diagonal.n_dims) + 0.1
+    mixture = FullMixture(diagonal.weights, diagonal.means, covariances)
+    return Job(FullMixture.log_likelihood, (mixture, X))
 
 
 def _em(start: Mixture | None, X: Float32, k: int, max_iter: int) -> Any:
@@ -182,6 +191,7 @@ JOBS: dict[str, Callable[[], Job]] = {
     "log_likelihood 525x35x32": partial(_on_mixture, "log_likelihood", 525, 35, 32),
     "log_likelihood 525x35x288": partial(_on_mixture, "log_likelihood", 525, 35, 288),
     "log_likelihood 200000x35x32": partial(_on_mixture, "log_likelihood", 200_000, 35, 32),
+    "full log_likelihood 20000x16x16": partial(_on_full_mixture, 20_000, 16, 16),
     "responsibilities 525x35x32": partial(_on_mixture, "responsibilities", 525, 35, 32),
     "responsibilities 20000x60x128": partial(_on_mixture, "responsibilities", 20_000, 60, 128),
     "statistics 525x35x32": partial(_on_mixture, "statistics", 525, 35, 32),
@@ -199,4 +209,6 @@ JOBS: dict[str, Callable[[], Job]] = {
     "supervector enroll": partial(_enroll, "supervector"),
     "supervector score, 450x450": partial(_score_array, "supervector"),
     "supervector score_matrix 2000x50": partial(score_matrix, "supervector", 2000, 50),
+    "default score, 450x450": partial(_score_array, "default"),
+    "default score_matrix 2000x50": partial(score_matrix, "default", 2000, 50),
 }

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastface._core import Array
-from fastface.errors import UnusableFaceError
+from fastface.errors import MixUpError
 from fastface.faces import Face
 from fastface.gallery import poor_faces
 from fastface.gallery.neighbours import Neighbours
@@ -23,10 +23,6 @@ _LEAST_COHORT, _MOST_COHORT = 6, 64
 _ROUNDING = 1e-5
 _FIRST_NEWCOMER = 1 << 48  # newcomers are numbered from here, which is past every slot
 _FORCE = "force=True (--force) enrols it all the same"
-
-
-class MixUpError(UnusableFaceError):
-    """A face to enrol is clearly not the person it is given as, or is clearly another's."""
 
 
 class Newcomer(NamedTuple):

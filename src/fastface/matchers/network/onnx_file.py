@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,10 @@ _USUAL_SIDE = 112  # where the file leaves it open
 
 # Field numbers in onnx.proto.
 _MODEL_GRAPH = 7
-_GRAPH_INITIALIZER, _GRAPH_INPUT = 5, 11
+_GRAPH_NODE, _GRAPH_INITIALIZER, _GRAPH_INPUT = 1, 5, 11
+_GRAPH_VALUES = (11, 12, 13)  # inputs, outputs and those between
+_NODE_TEXTS, _NODE_ATTRIBUTE = (1, 2, 3, 4, 7), 5  # inputs, outputs, name, operator and domain
+_ATTRIBUTE_TEXTS = (1, 4)  # its name, and its value if that is text
 _TENSOR_NAME, _TENSOR_EXTERNAL_DATA = 8, 13
 _VALUE_NAME = 1
 _VALUE_TO_SHAPE = (2, 1, 2)  # type, tensor_type, shape
@@ -89,12 +93,27 @@ class OnnxFile:
             weights = [fields(tensor) for tensor in graph[_GRAPH_INITIALIZER]]
             names = {bytes(tensor[_TENSOR_NAME][0]) for tensor in weights}
             inputs = [fields(value) for value in graph[_GRAPH_INPUT]]
+            for text in (*names, *_texts(graph)):
+                str(text, "utf-8")  # OpenCV crashes when it quotes other bytes in an error
             shapes = [_shape(each) for each in inputs if bytes(each[_VALUE_NAME][0]) not in names]
         except (LookupError, ValueError) as error:
             raise FormatError(f"{self.name} is damaged, or is not an ONNX file") from error
         if any(tensor[_TENSOR_EXTERNAL_DATA] for tensor in weights):
             raise FormatError(f"{self.name} keeps its weights in another file; save it as one file")
         return shapes
+
+
+def _texts(graph: dict[int, list[memoryview]]) -> Iterator[memoryview]:
+    """The names of a graph's values, nodes, operators and attributes."""
+    for number in _GRAPH_VALUES:
+        for value in graph[number]:
+            yield from fields(value)[_VALUE_NAME]
+    for node in map(fields, graph[_GRAPH_NODE]):
+        for number in _NODE_TEXTS:
+            yield from node[number]
+        for attribute in map(fields, node[_NODE_ATTRIBUTE]):
+            for number in _ATTRIBUTE_TEXTS:
+                yield from attribute[number]
 
 
 def _shape(message: dict[int, list[memoryview]]) -> list[int | None]:
