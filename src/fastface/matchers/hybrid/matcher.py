@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import copy
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from fastface._core import Array, Float32, kernels
 from fastface._core.quantized import Quantized
-from fastface.errors import FormatError, InputError
+from fastface.errors import InputError
 from fastface.faces import Face, FaceSet
 from fastface.faces.alignment import require_contrast
 from fastface.faces.unwrapping import require_facing, unwrappable
 from fastface.matchers.hybrid.encoder import Encoder
-from fastface.matchers.interface.base import Matcher, load_matcher
+from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.sampling import person_numbers
+from fastface.matchers.interface.shipped import Shippable, shipped
 from fastface.matchers.supervector.directions import Directions
 from fastface.matchers.supervector.metric import at_site, site_nuisance
 
@@ -26,7 +25,7 @@ _SITE_RIDGE = 0.02
 _SITE_MEAN = 0.35  # a site's mean face is mostly what its people are like, which the rating knows
 
 
-class Hybrid(Matcher, name="hybrid"):
+class Hybrid(Shippable, Matcher, name="hybrid"):
     """A free-parts GMM's statistics fused with two small convolutional networks.
 
     A score is the cosine of two faces' vectors, less each face's rating: an estimate of how high
@@ -38,17 +37,6 @@ class Hybrid(Matcher, name="hybrid"):
     encoder_: Encoder
     guide_: tuple[float, float, float] | None = None
     site_: Directions | None
-    release_: tuple[str, int] | None = None
-
-    @property
-    def name(self) -> str | None:
-        """The name of a pretrained model."""
-        return self.release_[0] if self.release_ else None
-
-    @property
-    def version(self) -> int | None:
-        """The version of a pretrained model."""
-        return self.release_[1] if self.release_ else None
 
     @property
     def score_guide(self) -> tuple[float, float, float] | None:
@@ -98,12 +86,4 @@ class Hybrid(Matcher, name="hybrid"):
 
 def pretrained() -> Hybrid:
     """The default model, trained on FairFace with dlib's ResNet as its teacher."""
-    return copy.copy(_loaded())
-
-
-@cache
-def _loaded() -> Hybrid:
-    matcher = load_matcher(PRETRAINED)
-    if not isinstance(matcher, Hybrid):
-        raise FormatError(f"{PRETRAINED} is not the model that the package came with")
-    return matcher
+    return shipped(PRETRAINED, Hybrid)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,13 +12,14 @@ import numpy as np
 
 from fastface._core import Array, Float32, checks, kernels
 from fastface._core.quantized import Quantized
-from fastface.errors import FormatError, NotEnoughDataError
+from fastface.errors import NotEnoughDataError
 from fastface.faces import Face, FaceSet
 from fastface.faces.alignment import require_contrast
 from fastface.faces.unwrapping import Unwrapped, Unwrapper, require_facing, unwrappable
-from fastface.matchers.interface.base import Matcher, load_matcher
+from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import each_face, outcomes_of, then_together
 from fastface.matchers.interface.sampling import person_numbers, some_people
+from fastface.matchers.interface.shipped import Shippable, shipped
 from fastface.matchers.storage.encoding import storable
 from fastface.matchers.supervector.directions import Directions
 from fastface.matchers.supervector.fisher import FisherEncoder
@@ -54,7 +53,7 @@ class _Features(NamedTuple):
     log_likelihood: float
 
 
-class Supervector(Matcher, name="supervector"):
+class Supervector(Shippable, Matcher, name="supervector"):
     """The Fisher vector of an unwrapped face's DCT patches. A score is a dot product.
 
     It needs five landmarks, or a cropped face, which it takes as frontal.
@@ -70,7 +69,6 @@ class Supervector(Matcher, name="supervector"):
     metric_: Metric
     noise_limit_: float  # the least mean log-likelihood of a face's patches
     site_: Directions | None
-    release_: tuple[str, int] | None = None
 
     def __init__(
         self, n_components: int = 88, *, n_directions: int = 384, random_state: int = 0
@@ -83,17 +81,7 @@ class Supervector(Matcher, name="supervector"):
     @staticmethod
     def pretrained() -> Supervector:
         """The model in the package, trained on the Face Research Lab London Set."""
-        return copy.copy(_pretrained())
-
-    @property
-    def name(self) -> str | None:
-        """The name of a pretrained model."""
-        return self.release_[0] if self.release_ else None
-
-    @property
-    def version(self) -> int | None:
-        """The version of a pretrained model."""
-        return self.release_[1] if self.release_ else None
+        return shipped(PRETRAINED, Supervector)
 
     @property
     def score_guide(self) -> tuple[float, float, float] | None:
@@ -168,14 +156,6 @@ class Supervector(Matcher, name="supervector"):
     def _with_metric(self, features: list[_Features]) -> list[_Features]:
         pairs = zip(self.metric_.apply(_vectors(features)), features, strict=True)
         return [_Features(vector, each.turn, each.log_likelihood) for vector, each in pairs]
-
-
-@cache
-def _pretrained() -> Supervector:
-    matcher = load_matcher(PRETRAINED)
-    if not isinstance(matcher, Supervector):
-        raise FormatError(f"{PRETRAINED} is not the model that the package came with")
-    return matcher
 
 
 def unwrapped_face(unwrapper: Unwrapper, face: Face) -> Unwrapped:
