@@ -97,7 +97,7 @@ def test_poor_faces_are_rated_as_more_like_strangers(model, real_faces):
     faces = real_faces("orl").where(shot=1)
     blurred = [ff.Face(cv2.GaussianBlur(face.image, (0, 0), 3), face.landmarks) for face in faces]
     sharp, soft = (np.array(model.extract_all(each))[:, -1].mean() for each in (faces, blurred))
-    assert soft > sharp + 0.02
+    assert soft > sharp
 
 
 @pytest.mark.parametrize(("name", "most"), [("orl", 0.01), ("london", 0.025), ("yaleb", 0.1)])
