@@ -36,3 +36,10 @@ def test_fairface_is_read_with_the_ages_that_a_spreadsheet_made_dates(tmp_path):
     (tmp_path / "fairface_label_val.csv").write_text("\n".join(["file,age,gender,race", *rows]))
     assert load_fairface(tmp_path).values("age") == ages[3:]
     assert load_fairface(tmp_path, adults=False).values("age")[1:3] == ["3-9", "10-19"]
+
+
+def test_an_image_that_the_model_was_trained_on_is_left_out(heads, strangers):
+    matcher = ff.PCAFaces(3).fit(heads.where(pose=0))
+    found = evaluate_evenness(matcher, [*strangers, heads[0]], ["expression"], 0.1)
+    assert [failure.face for failure in found.failures] == [heads[0]]
+    assert found.rates == evaluate_evenness(matcher, strangers, ["expression"], 0.1).rates

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastface._core import Array, checks
 from fastface.errors import InputError, NotEnoughDataError
-from fastface.evaluation.running import MOST_TRIALS, require_unseen
+from fastface.evaluation.running import MOST_TRIALS
 from fastface.evaluation.tables import Table, percent
 from fastface.faces import Face, FaceSet
 from fastface.matchers import Matcher
@@ -50,7 +50,7 @@ def evaluate_evenness(
     """Try each pair of different people within a group, at the threshold for all those together.
 
     A group is the faces that agree in the labels `by`. Faces without a subject are taken to be of
-    different people. Unusable faces are left out.
+    different people. Unusable faces, and images that the model was trained on, are left out.
     """
     rate = checks.real_number(false_accept_rate, "false_accept_rate", 0, 1)
     matcher.require_fitted()
@@ -65,8 +65,10 @@ def evaluate_evenness(
     scores, counts, failures = {}, {}, list[Failure]()
     for name, own in sorted(groups.items()):
         features = matcher.extract_usable(own, failures, progress, name)
+        seen = matcher.trained_on(own[place] for place in features)
+        failures += [Failure(face, face.unusable("the model was trained on it")) for face in seen]
+        features = {place: each for place, each in features.items() if own[place] not in seen}
         usable = [own[place] for place in features]
-        require_unseen(matcher, usable)
         people = person_numbers(usable)
         strangers = np.triu(people[:, None] != people)
         if strangers.any():

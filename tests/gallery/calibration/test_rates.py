@@ -157,7 +157,7 @@ def within(rates, limits):
 
 def test_the_rates_hold_on_orl_and_little_is_given_away(real_faces, tmp_path):
     rates = rates_on_orl(real_faces("orl"), tmp_path, None, 20, 0.01, 1, [2, 3, 4, 5], seeds=20)
-    assert within(rates, [0.01, 0.01, 0.01, 0.02, 0.085])
+    assert within(rates, [0.01, 0.01, 0.01, 0.02, 0.06])
     assert rates[:, 0].mean() >= 0.003
 
 

@@ -25,7 +25,7 @@ ADVICE = {
     "noisy": "add light, or compress the picture less",
 }
 
-_ALLOWED = {"blurred": 0.5, "noisy": 1.0}  # log odds: the grain and softness of a cheap camera
+_ALLOWED = {"blurred": 1.0, "noisy": 1.5}  # log odds: the grain and softness of a cheap camera
 _LEAST_INSIDE = 0.85
 _LEAST_SIZE = 20  # pixels from the eyes to the mouth
 _LEAST_GREY = 22  # of the lighter half; far below any skin in ordinary light
