@@ -91,7 +91,7 @@ def chart(results, seconds, path):
         error.bar_label(bars, fmt="%.1f", fontsize=9)
     time.set(xticks=[], ylabel="ms, one thread", title="A tracked frame to a decision")
     error.set_xticks(range(len(titles)), titles)
-    error.set(ylabel="EER, %", title="Errors on sets that no model learnt from")
+    error.set(ylabel="EER, %", title="Errors on sets that ours did not learn from")
     error.legend(loc="upper left")
     for ax in (time, error):
         ax.margins(y=0.1)

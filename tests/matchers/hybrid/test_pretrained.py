@@ -100,6 +100,6 @@ def test_poor_faces_are_rated_as_more_like_strangers(model, real_faces):
     assert soft > sharp
 
 
-@pytest.mark.parametrize(("name", "most"), [("orl", 0.01), ("london", 0.025), ("yaleb", 0.1)])
+@pytest.mark.parametrize(("name", "most"), [("orl", 0.01), ("london", 0.025), ("yaleb", 0.08)])
 def test_its_errors_on_real_faces_are_as_the_manual_says(model, real_faces, name, most):
     assert ff.evaluate(model, real_faces(name), protocol=name).eer <= most
