@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastface as ff
-from fastface.mixture.sources import as_source
+from fastface.mixture.dask_source import DaskSource
 from fastface.mixture.training import EM
 
 
@@ -33,7 +33,7 @@ def test_a_cluster_gives_the_local_result(dask_client, X, rng, kind):
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(dask_client, X):
-    source, em = as_source(da.from_array(X, chunks=(5000, -1))), EM(max_iter=5, tol=0)
+    source, em = DaskSource(da.from_array(X, chunks=(5000, -1)), None), EM(max_iter=5, tol=0)
     start, killed = em.start(source, 5, seed=0), []
 
     def kill(iteration, _):

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any, Generic, TypeVar
 
-from fastface._core import _cpu
+from fastface._core._cpu import has_openmp, instruction_sets
 from fastface._core.interface import Kernels
 from fastface._core.threads import thread_count
 from fastface.errors import InputError
@@ -21,7 +21,7 @@ _active: Kernels | None = None
 
 @cache
 def _implementations() -> dict[str, Kernels]:
-    built = [name for name in _cpu.instruction_sets() if find_spec(f"{__package__}.{name}.pixels")]
+    built = [name for name in instruction_sets() if find_spec(f"{__package__}.{name}.pixels")]
     return {name: Kernels(name) for name in (*built, "reference")}
 
 
@@ -63,7 +63,7 @@ def info() -> dict[str, Any]:
         "kernels": kernels().name,
         "available_kernels": available_kernels(),
         "threads": thread_count(),
-        "openmp": _cpu.has_openmp(),
+        "openmp": has_openmp(),
     }
 
 

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from fastface._core import _cpu
+from fastface._core._cpu import openmp_threads, stop_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,14 +19,14 @@ _worker = threading.local()
 
 if hasattr(os, "register_at_fork"):
     # A child inherits libgomp's record of its workers but not the workers, and would wait for ever.
-    os.register_at_fork(before=_cpu.stop_threads)
+    os.register_at_fork(before=stop_threads)
 
 
 def thread_count() -> int:
     """The OpenMP limit, capped by the CPUs that the process may use."""
     if getattr(_worker, "active", False):
         return 1
-    limit = _cpu.openmp_threads()
+    limit = openmp_threads()
     if limit == 1 or "OMP_NUM_THREADS" in os.environ:
         return limit
     if hasattr(os, "sched_getaffinity"):

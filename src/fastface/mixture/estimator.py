@@ -87,7 +87,7 @@ class GaussianMixture(FittedMixture, sklearn.mixture.GaussianMixture):  # type: 
         data = trial._validated(X, reset=not warm)
         if type(data) is np.ndarray and not isinstance(X, np.memmap):
             data = checks.as_samples(data)  # once, and not in every pass
-        source = as_source(data, sample_weight)
+        source = _source_of(data, sample_weight)
         if warm:
             runs = [self._refine(em, source, self.mixture_, getattr(self, "lower_bound_", -np.inf))]
         else:
@@ -263,11 +263,11 @@ class GaussianMixture(FittedMixture, sklearn.mixture.GaussianMixture):  # type: 
             X = self._validated(X)
         if type(X) is np.ndarray and (X.size < _SMALL or checks.suits_kernels(X)):
             return function(mixture, X)
-        return as_source(X).map_rows(partial(function, mixture))
+        return _source_of(X).map_rows(partial(function, mixture))
 
     def _totals(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         summarize = partial(_chunk_totals, self.mixture_)
-        total, weight = as_source(self._validated(X), sample_weight).total(summarize).tolist()
+        total, weight = _source_of(self._validated(X), sample_weight).total(summarize).tolist()
         if not weight:
             raise InputError("sample_weight must contain at least one weight above zero")
         return total, weight
@@ -303,3 +303,11 @@ def _chunk_totals(mixture: BaseMixture, chunk: Chunk) -> Float64:
     if chunk.weights is None:
         return np.array([scores.sum(dtype=np.float64), len(scores)])
     return np.array([np.sum(chunk.weights * scores), chunk.weights.sum()])
+
+
+def _source_of(X: Any, sample_weight: Any = None) -> Source:
+    if not is_dask_array(X):
+        return as_source(X, sample_weight)
+    from fastface.mixture.dask_source import DaskSource
+
+    return DaskSource(X, sample_weight)

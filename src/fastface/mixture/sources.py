@@ -141,11 +141,7 @@ def is_chunked(X: Any) -> bool:
 
 
 def as_source(X: Any, sample_weight: Any = None) -> Source:
-    """An array, a Dask array, a re-iterable of chunks, or a function that returns an iterable."""
-    if is_dask_array(X):
-        from fastface.mixture.dask_source import DaskSource
-
-        return DaskSource(X, sample_weight)
+    """An array, a re-iterable of chunks, or a function that returns an iterable."""
     if not is_chunked(X):
         whole = checks.real_array(X, "X", 2)
         if whole.size and len(whole) <= _ROWS_IN_PLACE and checks.suits_kernels(whole):
