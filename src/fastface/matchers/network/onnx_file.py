@@ -94,7 +94,7 @@ class OnnxFile:
             names = {bytes(tensor[_TENSOR_NAME][0]) for tensor in weights}
             inputs = [fields(value) for value in graph[_GRAPH_INPUT]]
             for text in (*names, *_texts(graph)):
-                str(text, "utf-8")  # OpenCV crashes when it quotes other bytes in an error
+                bytes(text).decode()  # OpenCV crashes when it quotes other bytes in an error
             shapes = [_shape(each) for each in inputs if bytes(each[_VALUE_NAME][0]) not in names]
         except (LookupError, ValueError) as error:
             raise FormatError(f"{self.name} is damaged, or is not an ONNX file") from error
