@@ -89,7 +89,7 @@ def score_guide(encoder: Encoder, held_out: Corpus) -> tuple[float, float, float
     strangers = scores[np.triu_indices(len(rows), 1)]
     usual, rare, rarest = np.quantile(strangers, [0.95, 0.999, 0.9999]).tolist()
     tail_scale = (rarest - rare) / math.log(10)
-    return usual, rarest + 4 * tail_scale, tail_scale
+    return usual, rarest + 2 * tail_scale, tail_scale
 
 
 def _photographed(corpus: Corpus, place: int, rng: np.random.Generator) -> Region:

@@ -101,8 +101,10 @@ class MixUps:
         refused, cohort = set(), cache(lambda: self._cohort(newcomers))
         for newcomer, number, score in zip(newcomers, *nearest, strict=True):
             ceiling = self._same_above(newcomer.faces[0])
-            if score >= ceiling and not self._calibration:
-                ceiling = max(ceiling, self._standing_out(newcomer, cohort()))
+            if not self._calibration:
+                if score >= ceiling:
+                    ceiling = max(ceiling, self._standing_out(newcomer, cohort()))
+                ceiling = min(ceiling, self._with_itself(newcomer) - _ROUNDING)
             if score >= ceiling and (other := self._confirmed(int(number), newcomer, ceiling)):
                 cause = (
                     f"it is given as {newcomer.name!r}, but looks like {other!r} "
@@ -128,16 +130,15 @@ class MixUps:
         return same + scale * math.log(n_others)
 
     def _standing_out(self, newcomer: Newcomer, cohort: Array) -> float:
-        """At some sites everyone is alike, so a match must also be the guide's span above them.
-
-        The very same picture is a match anywhere.
-        """
+        """At some sites everyone is alike, so a match must also be the guide's span above them."""
         different, same, _ = self._guide or (0, 0, 0)
-        probe = newcomer.features[:1]
-        vectors = np.vstack([cohort, self._matcher.template_vector(probe)])
-        *others, itself = self._matcher.checked_compare(vectors, probe)[:, 0].tolist()
-        usual = sorted(others)[(len(others) - 1) // 2]
-        return float(min(usual + same - different, itself - _ROUNDING))
+        others = self._matcher.checked_compare(cohort, newcomer.features[:1])[:, 0].tolist()
+        return float(sorted(others)[(len(others) - 1) // 2] + same - different)
+
+    def _with_itself(self, newcomer: Newcomer) -> float:
+        """The score of the very same picture, which is a match anywhere."""
+        first = newcomer.features[0]
+        return self._matcher.compare_one(self._matcher.template_vector([first]), first)
 
     def _cohort(self, newcomers: Sequence[Newcomer]) -> Array:
         """One template each of some people, to show what strangers score at this site.
