@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
-from fastface._core.reference import PatchDct
+from fastface._core.reference.dct import PatchDct
 from fastface.faces.detector_model import read_model
 from fastface.faces.features import zigzag
 

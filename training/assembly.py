@@ -12,7 +12,7 @@ import numpy as np
 from torch import nn
 
 from fastface._core import Array, Float32
-from fastface._core.packed_layers import PackedLayer
+from fastface._core.layers import PackedLayer
 from fastface._core.quantized import Quantized
 from fastface.faces.quality.conditions import LEARNT
 from fastface.faces.region import Region

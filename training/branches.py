@@ -10,7 +10,6 @@ import numpy as np
 from torch import nn
 
 from fastface._core import Array, Float32, kernels
-from fastface._core.reference.embedding import log_image
 from fastface.faces.region import Region
 from fastface.faces.unwrapping import Grid, Unwrapper
 from fastface.matchers.hybrid.views import Views
@@ -72,7 +71,7 @@ def picture_for(view: int, region: Region) -> Float32:
     face, active = VIEWS.place(region), kernels()
     smooth = active.blur(face.pixels, face.blur)
     pixels = active.sample_surface(smooth, face.matrices[view], VIEWS.surfaces[view])
-    return log_image(pixels, VIEWS.shadows[view]).reshape(VIEWS.shapes[view])
+    return active.log_image(pixels, VIEWS.shadows[view]).reshape(VIEWS.shapes[view])
 
 
 def train_on_pixels(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from fastface._core import Array
-from fastface._core.packed_layers import PackedLayer
+from fastface._core.layers import PackedLayer
 from fastface._core.quantized import Quantized
 
 _RESIDUAL_GAIN = 0.3  # a fresh block starts near the identity

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose
 
 import fastface as ff
 from fastface._core import kernels
-from fastface._core.layers import Convolution, Dense
+from fastface._core.layers import PackedLayer
+from fastface._core.quantized import Quantized
 from fastface._core.reference.embedding import Branch, Embedder, FreeParts
 
 COMPONENTS, COEFFICIENTS, SHAPE = 5, 3, (12, 14)
@@ -20,9 +21,10 @@ def embedder(active):
     def random(*shape, low=-1):
         return rng.uniform(low, 1, shape).astype(np.float32)
 
-    def dense(inputs, outputs):
+    def dense(inputs, outputs, **options):
         weights = rng.integers(-127, 128, (outputs, inputs), dtype=np.int8)
-        return Dense(weights, random(outputs, low=0.5) / 127, 0.1 * random(outputs))
+        rows = Quantized.from_parts(weights, random(outputs, low=0.5) / 127).rows
+        return PackedLayer(rows, 0.1 * random(outputs), **options)
 
     def linear(inputs, outputs):
         return active.Sequential([dense(inputs, outputs)], (1, 1, inputs))
@@ -43,7 +45,7 @@ def embedder(active):
         0.7,
         0.1 * random(FISHER),
     )
-    layers = [Convolution(random(16, 2, 3, 3), random(16), 2, relu=True), dense(192, 7)]
+    layers = [dense(2 * 3 * 3, 16, stride=2, relu=True), dense(192, 7)]
     branches = [
         Branch(random(3, SHAPE[0] * SHAPE[1]), 0.03, linear(FISHER, 7)),
         Branch(random(3, 96), 0.5, active.Sequential(layers, (8, 6, 2))),
@@ -67,7 +69,8 @@ def test_every_build_embeds_as_the_reference_does(build, dtype, sigma):
             results.append(embedder(kernels()).embed(*arguments(dtype, sigma)))
     (vector, deviation), (wanted, wanted_deviation) = results
     assert_allclose(vector[:-1], wanted[:-1], atol=5e-4)
-    assert_allclose([vector[-1], deviation], [wanted[-1], wanted_deviation], rtol=2e-3)
+    assert vector[-1] == pytest.approx(wanted[-1], abs=5e-3)  # 16 bits of lengths of about 50
+    assert deviation == pytest.approx(wanted_deviation, 1e-5)
 
 
 def test_the_vector_has_unit_length_and_the_detail_its_share(every_kernel):

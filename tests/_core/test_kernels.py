@@ -1,14 +1,16 @@
 """Every compiled build against the NumPy reference, on odd shapes."""
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import map_coordinates
+from scipy.stats import zscore
 
 import fastface as ff
-from fastface._core import kernels, reference
+from fastface._core import kernels
 
 seeds = st.integers(0, 2**31)
 sizes = st.one_of(st.integers(1, 20), st.sampled_from([31, 32, 33, 35, 47, 64, 65, 130]))
@@ -21,7 +23,7 @@ def compiled(build):
 
 
 def twins(build, name, *arguments):
-    return getattr(compiled(build), name)(*arguments), getattr(reference, name)(*arguments)
+    return [getattr(compiled(each), name)(*arguments) for each in (build, "reference")]
 
 
 @given(seeds, st.integers(1, 20), st.sampled_from([1, 2, 3, 4, 5, 8, 23]), sizes, sizes)
@@ -37,8 +39,26 @@ def test_patch_dct(build, seed, patch, step, more_rows, more_columns):
 def test_standardize(build, seed, height, width):
     image = np.random.default_rng(seed).normal(200, 10, (height, width)).astype("f4")
     twin = image.copy()
-    assert compiled(build).standardize(image) == pytest.approx(reference.standardize(twin), 1e-4)
+    wanted = compiled("reference").standardize(twin)
+    assert compiled(build).standardize(image) == pytest.approx(wanted, 1e-4)
     assert_allclose(image, twin, atol=1e-4)
+
+
+@given(seeds, sizes, lengths, st.sampled_from([0, 0.03, 0.5]))
+def test_log_image(build, seed, height, width, shadow):
+    image = np.random.default_rng(seed).uniform(0, 255, (height + 4, width)).astype("f4")
+    got, wanted = twins(build, "log_image", image, shadow)
+    assert_allclose(got, wanted, atol=1e-4)
+    assert_allclose(wanted, zscore(np.log(image + shadow * image.mean() + 1e-3), None), atol=1e-4)
+
+
+@given(seeds, sizes, lengths, st.sampled_from([3, 4]), st.sampled_from([1, 2, -1]), st.booleans())
+def test_to_grey_gives_opencvs_levels(build, seed, height, width, channels, step, bgr):
+    whole = np.random.default_rng(seed).integers(0, 256, (height, width, channels), "u1")
+    image = whole[::step, ::step, :3]
+    wanted = cv2.cvtColor(image.copy(), cv2.COLOR_BGR2GRAY if bgr else cv2.COLOR_RGB2GRAY)
+    for got in twins(build, "to_grey", image, bgr):
+        assert_array_equal(got, wanted)
 
 
 @given(seeds, sizes, sizes, lengths)

@@ -78,7 +78,7 @@ def test_a_packed_network_gives_what_pytorch_does(every_kernel, rng):
     inputs = rng.normal(size=(6, 16, 8, 2)).astype(np.float32)
     network(fitting.as_tensor(3 * inputs + 1))  # which moves the normalisations' statistics
     wanted = fitting.predict(network.eval(), inputs)
-    layers = [layer.unpacked() for layer in networks.packed(network)]
+    layers = networks.packed(network)
     ours = kernels().Sequential(layers, (16, 8, 2)).forward(inputs)
     assert_allclose(ours, wanted, atol=0.02 * abs(wanted).max())
 
@@ -96,9 +96,7 @@ def test_training_lowers_the_loss(rng, tmp_path, muon):
 def test_the_estimator_of_conditions_trains_to_a_file_of_the_shipped_shape(corpus, tmp_path):
     from fastface.faces.quality.conditions import load_layers
 
-    layers = [
-        each.unpacked() for each in load_layers(recipe.train_conditions(corpus, tmp_path, LENGTH))
-    ]
+    layers = load_layers(recipe.train_conditions(corpus, tmp_path, LENGTH))
     odds = kernels().Sequential(layers, INPUT_SHAPE).forward(np.ones((1, *INPUT_SHAPE), "f4"))
     assert odds.shape == (1, len(LEARNT))
     assert odds.mean() < 0  # most pictures have no fault, which a few steps already learn

@@ -1,6 +1,6 @@
 """Arrays in, arrays out: the compiled kernels, their NumPy twin, and the choice between them."""
 
-from fastface._core import checks, reference
+from fastface._core import checks
 from fastface._core.arrays import Array, Float32, Float64
 from fastface._core.dispatch import PerKernels, info, kernels, use_kernels
 from fastface._core.interface import Kernels
@@ -16,7 +16,6 @@ __all__ = [
     "info",
     "kernels",
     "map_in_threads",
-    "reference",
     "thread_count",
     "use_kernels",
 ]

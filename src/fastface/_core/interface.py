@@ -10,6 +10,7 @@ from fastface._core.reference import (
     blurring,
     dct,
     gaussians,
+    greys,
     matrices,
     patches,
     pixels,
@@ -66,10 +67,12 @@ class Kernels:
     # Images
     PatchDct = Twin(dct.PatchDct)
     blur = Twin(blurring.blur)
+    log_image = Twin(pixels.log_image)
     normalize_patches = Twin(patches.normalize_patches)
     sample_surface = Twin(pixels.sample_surface)
     sample_window = Twin(windows.sample_window)
     standardize = Twin(pixels.standardize)
+    to_grey = Twin(greys.to_grey)
 
     # Networks
     Pyramid = Twin(yunet.Pyramid)

@@ -1,4 +1,4 @@
-"""The layers of a small convolutional network. A map is float32 (height, width, channels)."""
+"""The layers of small convolutional networks. A map is float32 (height, width, channels)."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from fastface._core.arrays import Array, Float32
+from fastface._core.quantized import Quantized
 from fastface.errors import InputError
 
 Shape: TypeAlias = tuple[int, int, int]
@@ -16,75 +17,65 @@ PANEL = 16  # a convolution's output channels come in multiples of this
 
 @dataclass(frozen=True, eq=False)
 class Convolution:
-    """`weights` is (outputs, inputs, 3, 3), with a padding of 1, or (outputs, inputs, 1, 1).
+    """A layer of the detector, in float32.
 
-    In every layer, `shortcut=n` adds the input of the layer n places back, before the ReLU.
+    `weights` is (outputs, inputs, 3, 3), with a padding of 1; or (outputs, inputs, 1, 1); or
+    (channels, 3, 3) for a depthwise layer, which has a filter for each channel.
     """
 
     weights: Float32
     bias: Float32
     stride: int = 1
     relu: bool = False
-    shortcut: int | None = None
-
-    def fits(self, shape: Shape) -> bool:
-        """Can it take a map of that shape?"""
-        shapes = [(len(self.bias), shape[2], size, size) for size in (1, 3)]
-        return self.weights.shape in shapes and not len(self.bias) % PANEL and self.stride in (1, 2)
 
 
 @dataclass(frozen=True, eq=False)
-class Depthwise:
-    """`weights` is (channels, 3, 3): a filter for each channel, with a padding of 1."""
+class PackedLayer:
+    """A layer with one byte for each weight, as files keep it and the kernels run it.
 
-    weights: Float32
+    Attributes:
+        rows: those of a `Quantized`, one for each output.
+        bias: (outputs,).
+        stride: 0 for a dense layer, which reads the flattened map. Otherwise it is a convolution
+            with a padding of 1, and a row's values are (inputs, 3, 3).
+        relu: negative outputs become zero.
+        shortcut: adds the input of the layer so many places back, before the ReLU.
+    """
+
+    rows: Array
     bias: Float32
-    stride: int = 1
+    stride: int = 0
     relu: bool = False
     shortcut: int | None = None
 
-    def fits(self, shape: Shape) -> bool:
-        """Can it take a map of that shape?"""
-        sizes_agree = self.weights.shape == (shape[2], 3, 3) and len(self.bias) == shape[2]
-        return sizes_agree and not shape[2] % PANEL and self.stride in (1, 2)
+    def output_shape(self, shape: Shape) -> Shape | None:
+        """That of the map which it makes of one of `shape`, or None if it cannot take it."""
+        (height, width, channels), n = shape, self.bias.size
+        n_weights = 9 * channels if self.stride else height * width * channels
+        if not n or self.bias.shape != (n,) or self.rows.dtype != "i1" or self.rows.ndim != 2:
+            return None
+        if Quantized(self.rows).values.shape != (n, n_weights):
+            return None
+        if not self.stride:
+            return 1, 1, n
+        if self.stride not in (1, 2) or n % PANEL:
+            return None
+        return -(-height // self.stride), -(-width // self.stride), n
 
 
-@dataclass(frozen=True, eq=False)
-class Dense:
-    """`weights` is int8 (outputs, inputs), times a scale for each row. It reads a flattened map."""
-
-    weights: Array
-    scales: Float32
-    bias: Float32
-    relu: bool = False
-    shortcut: int | None = None
-
-    def fits(self, shape: Shape) -> bool:
-        """Can it take a map of that shape?"""
-        sizes_agree = self.weights.shape == (len(self.bias), shape[0] * shape[1] * shape[2])
-        return sizes_agree and self.weights.dtype == "i1" and self.scales.shape == self.bias.shape
-
-
-Layer: TypeAlias = Convolution | Depthwise | Dense
-
-
-def map_shapes(layers: Sequence[Layer], shape: Shape) -> list[Shape]:
+def map_shapes(layers: Sequence[PackedLayer], shape: Shape) -> list[Shape]:
     """The shape of each layer's input, and then of the last one's output."""
     if not layers or min(shape) < 1:
         raise InputError("a network needs a layer, and an input that is not empty")
     shapes = [shape]
     for index, layer in enumerate(layers):
-        if layer.bias.ndim != 1 or not len(layer.bias) or not layer.fits(shape):
+        if (made := layer.output_shape(shapes[-1])) is None:
             raise InputError(
-                f"layer {index}, with weights of shape {layer.weights.shape}, "
-                f"cannot take a map of shape {shape}"
+                f"layer {index}, with rows of shape {layer.rows.shape}, "
+                f"cannot take a map of shape {shapes[-1]}"
             )
-        if isinstance(layer, Dense):
-            shape = 1, 1, len(layer.bias)
-        else:
-            shape = -(-shape[0] // layer.stride), -(-shape[1] // layer.stride), len(layer.bias)
         back = layer.shortcut
-        if back is not None and not (0 <= back <= index and shapes[index - back] == shape):
-            raise InputError(f"the shortcut of layer {index} leads to no map of shape {shape}")
-        shapes.append(shape)
+        if back is not None and not (0 <= back <= index and shapes[index - back] == made):
+            raise InputError(f"the shortcut of layer {index} leads to no map of shape {made}")
+        shapes.append(made)
     return shapes

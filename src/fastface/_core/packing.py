@@ -6,56 +6,49 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastface._core.arrays import Array, Float32
-from fastface._core.layers import PANEL, Convolution, Dense, Depthwise, Layer, Shape
+from fastface._core.arrays import Array
+from fastface._core.layers import PANEL, Convolution, PackedLayer
 from fastface._core.quantized import Quantized
 
-# The filter's transform in Winograd's F(m x m, 3 x 3), by m (Lavin and Gray, 2016).
-_WINOGRAD = {
-    2: np.array([[2, 0, 0], [1, 1, 1], [1, -1, 1], [0, 0, 2]]) / 2,
-    4: np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24,
-}
 
+def float_panels(layer: Convolution) -> Array:
+    """The bias, and then the weights as (outputs / PANEL, taps, PANEL).
 
-def winograd_tile(layer: Layer, shape: Shape) -> int:
-    """The side of the output tiles for Winograd's algorithm, or 0 if it does not pay.
-
-    With fewer than four tiles, fetching the larger weights takes longer than is saved.
+    Those of a depthwise layer are (taps, channels).
     """
-    height, width, channels = shape
-    is_3x3 = isinstance(layer, Convolution) and layer.weights.shape[2] == 3 and layer.stride == 1
-    if is_3x3 and not channels % PANEL:
-        for side in (4, 2):
-            if not height % side and not width % side and height * width >= 4 * side * side:
-                return side
-    return 0
+    weights = np.moveaxis(layer.weights, (0, 1), (0, -1) if layer.weights.ndim == 4 else (-1, 0))
+    if weights.ndim == 4:
+        weights = weights.reshape(len(weights) // PANEL, PANEL, -1).swapaxes(1, 2)
+    return _on_a_cache_line(np.concatenate([layer.bias, weights], axis=None, dtype=np.float32))
 
 
-def packed(layer: Layer, tile: int = 0) -> Array:
-    """The bias, as float32, and then the weights: one array that starts on a cache line."""
-    if isinstance(layer, Dense):
-        weights = Quantized.from_parts(layer.weights, layer.scales).rows
-    elif isinstance(layer, Depthwise):
-        weights = layer.weights.transpose(1, 2, 0).astype(np.float32)
-    elif tile:
-        transformed = _WINOGRAD[tile] @ layer.weights @ _WINOGRAD[tile].T
-        weights = _panels(transformed.transpose(2, 3, 0, 1))
-    else:
-        weights = _panels(layer.weights.transpose(0, 2, 3, 1).reshape(len(layer.bias), -1))
-    parts = [part.ravel().view(np.uint8) for part in (layer.bias.astype(np.float32), weights)]
-    size = sum(map(len, parts))
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return np.concatenate(parts, out=memory[start : start + size])
+def byte_panels(layer: PackedLayer) -> Array:
+    """A convolution's weights as (outputs / PANEL, 3 rows, pairs of taps, PANEL, 2).
+
+    A row's taps are in the order of a map's values, with a zero after an odd number of them.
+    """
+    filters = Quantized(layer.rows).values.reshape(len(layer.rows), -1, 3, 3)
+    n_outputs, n_taps = len(filters), 3 * filters.shape[1]
+    rows = np.zeros((n_outputs, 3, n_taps + n_taps % 2), np.int8)
+    rows[:, :, :n_taps] = filters.transpose(0, 2, 3, 1).reshape(n_outputs, 3, n_taps)
+    pairs = rows.view(np.int16).reshape(n_outputs // PANEL, PANEL, -1)
+    return _on_a_cache_line(pairs.swapaxes(1, 2)).view(np.int8)
 
 
-def _panels(matrices: Array) -> Float32:
-    """From (..., outputs, inputs) to (..., outputs / PANEL, inputs, PANEL)."""
-    split = matrices.reshape(*matrices.shape[:-2], -1, PANEL, matrices.shape[-1])
-    return split.swapaxes(-1, -2).astype(np.float32)
+def top_level(layer: PackedLayer) -> int:
+    """The largest 16-bit input with which none of a convolution's sums can pass 32 bits."""
+    heaviest = np.abs(Quantized(layer.rows).values, dtype=np.int16).sum(1, np.int64).max()
+    return min((2**31 - 1) // max(int(heaviest), 1), 2**15 - 1)
 
 
-def output_slots(layers: Sequence[Layer]) -> list[int]:
+def _on_a_cache_line(values: Array) -> Array:
+    memory = np.empty(values.size + 64, values.dtype)
+    flat = memory[-memory.ctypes.data % 64 // values.itemsize :][: values.size]
+    flat.reshape(values.shape)[:] = values
+    return flat
+
+
+def output_slots(layers: Sequence[PackedLayer]) -> list[int]:
     """A buffer's number for each layer's output, reused once no later layer reads it."""
     last_reader = list(range(1, len(layers) + 1))
     for index, layer in enumerate(layers):

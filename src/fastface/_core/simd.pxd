@@ -32,6 +32,7 @@ cdef extern from "simd.h" nogil:
     vf vsqrt(vf a)
     vu load_bytes(const void* p)
     vu multiply_pairs(vu a, vu b)
+    vu add_pair_products(vu sums, vu pairs, const short* p)
     vf from_integers(vu v)
     vu to_integers(vf v)
     uint64_t lanes_at_least(vf a, vf b)

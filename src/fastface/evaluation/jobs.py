@@ -13,13 +13,17 @@ from typing import Any
 import numpy as np
 
 from fastface._core import Array, Float32, PerKernels, kernels
-from fastface._core.layers import Convolution, Depthwise
+from fastface._core.layers import Convolution
 from fastface._core.quantized import Quantized
 from fastface.datasets.synthetic import render_head, synthetic_faces
 from fastface.faces import Face, FaceSet, dct_features
-from fastface.matchers import FreeParts, Matcher, Supervector, pretrained
+from fastface.matchers.free_parts_paper.free_parts import FreeParts
 from fastface.matchers.fusion_paper.svm import FusionSvm
-from fastface.mixture import FullMixture, Mixture
+from fastface.matchers.hybrid.matcher import pretrained
+from fastface.matchers.interface.base import Matcher
+from fastface.matchers.supervector.matcher import Supervector
+from fastface.mixture.correlated import FullMixture
+from fastface.mixture.model import Mixture
 
 
 @dataclass(frozen=True)
@@ -157,7 +161,7 @@ def _detector_network(side: int) -> Job:
     units = [
         (
             Convolution(*_random_filters(n, n_inputs, 1, 1)),
-            Depthwise(*_random_filters(n, 3, 3), relu=(n_inputs, n) != (64, 16)),
+            Convolution(*_random_filters(n, 3, 3), relu=(n_inputs, n) != (64, 16)),
         )
         for n_inputs, n in [*pairwise(channels), *[(64, 16)] * 3]
     ]

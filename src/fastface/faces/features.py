@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastface._core import Float32, Kernels, checks, kernels, reference
+from fastface._core import Float32, Kernels, checks, kernels
+from fastface._core.reference.dct import PatchDct
 from fastface.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ def dct_features(
 
 
 @lru_cache(maxsize=32, typed=True)
-def _transform(active: Kernels, patch: int, step: int, n_coefficients: int) -> reference.PatchDct:
+def _transform(active: Kernels, patch: int, step: int, n_coefficients: int) -> PatchDct:
     patch = checks.whole_number(patch, "patch", most=_LARGEST_PATCH)
     step = checks.whole_number(step, "step")
     n_coefficients = checks.whole_number(n_coefficients, "n_coefficients", most=patch * patch)

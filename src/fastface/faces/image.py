@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from fastface._core import Array, checks
+from fastface._core import Array, checks, kernels
 from fastface.errors import ImageError, InputTypeError
 from fastface.faces import decoding
 from fastface.faces.cache import read_files
@@ -218,6 +218,8 @@ def _in_data_url(url: str) -> bytes:
 def _grey(array: Array, bgr: bool) -> Array:
     if array.ndim == 2:
         return array
+    if array.dtype == np.uint8:
+        return kernels().to_grey(array, bgr)
     import cv2
 
     return cv2.cvtColor(array, cv2.COLOR_BGR2GRAY if bgr else cv2.COLOR_RGB2GRAY)

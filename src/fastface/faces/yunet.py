@@ -8,7 +8,7 @@ import os
 import numpy as np
 
 from fastface._core import Array, Float32, PerKernels
-from fastface._core.layers import Convolution, Depthwise
+from fastface._core.layers import Convolution
 from fastface._core.protobuf import fields
 from fastface._core.reference.yunet import Pyramid
 from fastface.errors import DetectorError
@@ -54,7 +54,7 @@ class YuNet:
         return rows.take((-rows[:, 14]).argsort(kind="stable"), 0)
 
 
-def _layers(values: Float32) -> tuple[Convolution, list[tuple[Convolution, Depthwise]]]:
+def _layers(values: Float32) -> tuple[Convolution, list[tuple[Convolution, Convolution]]]:
     """The stem and the units, from all the weights and biases in the graph's order."""
 
     def take(*shape: int) -> list[Float32]:
@@ -78,8 +78,8 @@ def _layers(values: Float32) -> tuple[Convolution, list[tuple[Convolution, Depth
     return stem, units
 
 
-def _unit(arrays: list[Float32], relu: bool) -> tuple[Convolution, Depthwise]:
-    return Convolution(arrays[0], arrays[1]), Depthwise(arrays[2], arrays[3], relu=relu)
+def _unit(arrays: list[Float32], relu: bool) -> tuple[Convolution, Convolution]:
+    return Convolution(arrays[0], arrays[1]), Convolution(arrays[2], arrays[3], relu=relu)
 
 
 def _convolution_tensors(data: bytes) -> list[memoryview]:

@@ -20,7 +20,7 @@ cdef inline void convolve_tile(
     cdef Py_ssize_t row, k, n_outputs = filters.n_outputs
     cdef int p, v
     for v in range(n_vectors):
-        w[v] = load(filters.bias + channel + v * LANES) if filters.bias else splat(0)
+        w[v] = load(filters.bias + channel + v * LANES)
         for p in range(n_pixels):
             sums[p][v] = w[v]
     for row in range(n_rows):
@@ -89,15 +89,13 @@ cdef void convolve_row(
     cdef Py_ssize_t step = filters.stride * filters.n_inputs
     if filters.size == 1:
         convolve_runs(1, filters.n_inputs, step, filters, x, 0, n, out)
-    elif filters.n_inputs == 1:  # a stem on grey pixels
-        convolve_runs(3, 3, step, filters, x, row_stride, n, out)
     else:
-        convolve_runs(3, 3 * filters.n_inputs, step, filters, x, row_stride, n, out)
+        convolve_runs(3, 3, step, filters, x, row_stride, n, out)
 
 
 cdef inline void filter_tile(
-    int n_pixels, int stride, Py_ssize_t channels, const Filters* filters, const float** rows,
-    Py_ssize_t x, Py_ssize_t channel, float** out,
+    int n_pixels, Py_ssize_t channels, const Filters* filters, const float** rows, Py_ssize_t x,
+    Py_ssize_t channel, float** out,
 ) noexcept nogil:
     """One vector of channels, for some pixels of two rows."""
     cdef vf sums[2][4]
@@ -108,11 +106,11 @@ cdef inline void filter_tile(
         sums[0][p] = sums[1][p] = load(filters.bias + channel)
     for i in range(3):
         for r in range(2):
-            values = rows[r * stride + i] + x * stride * channels + channel
+            values = rows[r + i] + x * channels + channel
             for j in range(3):
                 weight = load(filters.weights + (3 * i + j) * channels + channel)
                 for p in range(n_pixels):
-                    sums[r][p] += weight * load(values + (p * stride + j) * channels)
+                    sums[r][p] += weight * load(values + (p + j) * channels)
     if out[2]:
         for p in range(n_pixels // 2):
             largest = max_unless_negative(
@@ -131,47 +129,36 @@ cdef inline void filter_tile(
 
 
 cdef inline void filter_pixels(
-    int stride, Py_ssize_t channels, const Filters* shared, const float** shared_rows, Py_ssize_t n,
+    Py_ssize_t channels, const Filters* shared, const float** shared_rows, Py_ssize_t n,
     float** shared_out,
 ) noexcept nogil:
     cdef Filters filters = shared[0]  # copies that no store can alias
-    cdef const float* rows[5]
+    cdef const float* rows[4]
     cdef float* out[3]
     cdef Py_ssize_t i, channel, x = 0
-    for i in range(3 + stride):
+    for i in range(4):
         rows[i] = shared_rows[i]
     for i in range(3):
         out[i] = shared_out[i]
     while x + 4 <= n:
         for channel from 0 <= channel < channels by LANES:
-            filter_tile(4, stride, channels, &filters, rows, x, channel, out)
+            filter_tile(4, channels, &filters, rows, x, channel, out)
         x += 4
     if x + 2 <= n:
         for channel from 0 <= channel < channels by LANES:
-            filter_tile(2, stride, channels, &filters, rows, x, channel, out)
+            filter_tile(2, channels, &filters, rows, x, channel, out)
         x += 2
     if x < n:
         for channel from 0 <= channel < channels by LANES:
-            filter_tile(1, stride, channels, &filters, rows, x, channel, out)
+            filter_tile(1, channels, &filters, rows, x, channel, out)
 
 
 cdef void filter_row_pair(
     const Filters* filters, const float** rows, Py_ssize_t n, float** out,
 ) noexcept nogil:
-    if filters.stride == 2:
-        filter_pixels(2, filters.n_outputs, filters, rows, n, out)
-    elif filters.n_outputs == 16:
-        filter_pixels(1, 16, filters, rows, n, out)
+    if filters.n_outputs == 16:
+        filter_pixels(16, filters, rows, n, out)
     elif filters.n_outputs == 32:
-        filter_pixels(1, 32, filters, rows, n, out)
-    elif filters.n_outputs == 64:
-        filter_pixels(1, 64, filters, rows, n, out)
+        filter_pixels(32, filters, rows, n, out)
     else:
-        filter_pixels(1, filters.n_outputs, filters, rows, n, out)
-
-
-cdef Filters view_filters(layer, packed, Py_ssize_t n_inputs) except *:
-    cdef const float* bias = <const float*><size_t>packed.ctypes.data
-    cdef Py_ssize_t n_outputs = len(layer.bias), size = layer.weights.shape[layer.weights.ndim - 1]
-    cdef Py_ssize_t stride = getattr(layer, "stride", 1)
-    return Filters(bias, bias + n_outputs, n_inputs, n_outputs, size, stride, layer.relu)
+        filter_pixels(64, filters, rows, n, out)

@@ -15,7 +15,7 @@ from .blurring cimport Grey, blur_floats, blur_grey, view_grey
 from .dct cimport DctPlan, PatchDct, dct_floats, transform_patches
 from .gaussians cimport Gaussians
 from .patches cimport PatchGrid, grid_floats, normalize_grid
-from .pixels cimport sample_points, standardize_values
+from .pixels cimport sample_points, standardize_values, suits_sampling, take_logs
 from .sequential cimport Chain, Sequential, run_chain
 from .statistics cimport StatisticsJob, collect_statistics, statistics_floats
 
@@ -56,34 +56,23 @@ cdef inline Py_ssize_t room(Py_ssize_t n) noexcept nogil:
     return groups_of(n, 16) * 16
 
 
-cdef double sum_products(const float* values, Py_ssize_t n, bint squared) noexcept nogil:
+cdef double sum_squares(const float* values, Py_ssize_t n) noexcept nogil:
     cdef vf part, total = splat(0)
     cdef Py_ssize_t i
     for i from 0 <= i < n by LANES:
         part = load_first(values + i, lanes_left(n - i))
-        total += part * part if squared else part
+        total += part * part
     return lane_sum(total)
 
 
 cdef float scale_to_length(float* values, Py_ssize_t n, double wanted) noexcept nogil:
     """Returns the length that they had."""
-    cdef double length = sqrt(sum_products(values, n, True))
+    cdef double length = sqrt(sum_squares(values, n))
     cdef float gain = <float>(wanted / max(length, 1e-15))
     cdef Py_ssize_t i
     for i in range(n):
         values[i] *= gain
     return <float>length
-
-
-cdef void take_logs(float* pixels, Py_ssize_t n, float shadow) noexcept nogil:
-    cdef vf darkest = splat(1e-3)
-    cdef vf floor = splat(shadow * sum_products(pixels, n, False) / n) + darkest
-    cdef Py_ssize_t i
-    cdef int lanes
-    for i from 0 <= i < n by LANES:
-        lanes = lanes_left(n - i)
-        store_first(pixels + i, vlog2(vmax(load_first(pixels + i, lanes) + floor, darkest)), lanes)
-    standardize_values(pixels, n)
 
 
 cdef void raise_to_power(float* values, Py_ssize_t n, float power) noexcept nogil:
@@ -238,7 +227,7 @@ cdef class Embedder:
         self, image, double sigma, const double[:, :, ::1] matrices, const float[::1] visibility,
     ):
         cdef Grey grey = view_grey(image)
-        require(max(grey.height, grey.width) < 1 << 24, "the image's size")
+        require(suits_sampling(grey.height, grey.width), "the image's size")
         require(matrices.shape[0] == self.n_branches, "a matrix for each branch")
         require(matrices.shape[1] == 2 and matrices.shape[2] == 4, "the matrices' shape")
         require(visibility.shape[0] == self.parts.grid.n_columns, "a weight for each column")
@@ -281,7 +270,7 @@ cdef class Embedder:
             if i == 0:
                 memcpy(scratch, pixels, branch.n_points * sizeof(float))
                 deviation[0] = standardize_values(scratch, branch.n_points)
-            take_logs(pixels, branch.n_points, branch.shadow)
+            take_logs(pixels, branch.n_points, branch.shadow, pixels)
             if i == 0 and not find_fisher_vector(&self.parts, pixels, visibility, fisher, scratch):
                 return False
             run_chain(branch.network, pixels if i else fisher, outputs, scratch)

@@ -1,13 +1,19 @@
-# Making a crop: resampling along a surface, and zero mean and unit variance.
+# Making a crop: resampling along a surface, the log, and zero mean and unit variance.
 
 from libc.math cimport sqrt
+from libc.stdint cimport uint32_t
 
 from fastface._core.simd cimport (
-    LANES, MOST_LANES, lane_sum, lanes_left, load, load_first, splat, store, vf, vmin, where_above,
+    LANES, from_bits, from_integers, lane_sum, lanes_left, load, load_first, padded, splat,
+    splat_bits, store, store_first, to_integers, vf, vlog2, vmax, vmin, vu, where_above,
 )
 from fastface._core.tasks cimport require
 
 import numpy as np
+
+
+cdef enum:
+    RUN = 128  # points that are placed, then read, then interpolated
 
 
 cdef double sum_powers(
@@ -41,6 +47,17 @@ cdef float standardize_values(float* values, Py_ssize_t n) noexcept nogil:
     return deviation
 
 
+cdef void take_logs(const float* pixels, Py_ssize_t n, float shadow, float* out) noexcept nogil:
+    cdef vf darkest = splat(1e-3)
+    cdef vf floor = splat(shadow * sum_powers(pixels, n, 0, False) / n) + darkest
+    cdef Py_ssize_t i
+    cdef int lanes
+    for i from 0 <= i < n by LANES:
+        lanes = lanes_left(n - i)
+        store_first(out + i, vlog2(vmax(load_first(pixels + i, lanes) + floor, darkest)), lanes)
+    standardize_values(out, n)
+
+
 cdef inline vf project_points(
     const double* row, const float* surface, Py_ssize_t n, int lanes, float limit,
 ) noexcept nogil:
@@ -56,22 +73,35 @@ cdef void sample_points(
     const float* image, Py_ssize_t height, Py_ssize_t width, const double* matrix,
     const float* surface, Py_ssize_t n, float* out,
 ) noexcept nogil:
-    cdef float xs[MOST_LANES]
-    cdef float ys[MOST_LANES]
+    cdef float across[RUN]
+    cdef float down[RUN]
+    cdef uint32_t offsets[RUN]
+    cdef float corners[4][RUN]
+    cdef Py_ssize_t first, i, size, right = width > 1, below = width * (height > 1)
     cdef const float* corner
-    cdef float upper, lower
-    cdef Py_ssize_t first, x, y, right, down
-    cdef int i, lanes
-    for first from 0 <= first < n by LANES:
-        lanes = lanes_left(n - first)
-        store(xs, project_points(matrix, surface + first, n, lanes, width - 1))
-        store(ys, project_points(matrix + 4, surface + first, n, lanes, height - 1))
-        for i in range(lanes):
-            x, y = <Py_ssize_t>xs[i], <Py_ssize_t>ys[i]
-            corner, right, down = image + y * width + x, x < width - 1, width * (y < height - 1)
-            upper = corner[0] + (corner[right] - corner[0]) * (xs[i] - x)
-            lower = corner[down] + (corner[down + right] - corner[down]) * (xs[i] - x)
-            out[first + i] = upper + (lower - upper) * (ys[i] - y)
+    cdef vf x, y, upper, lower
+    cdef vu column, row
+    for first from 0 <= first < n by RUN:
+        size = min(<Py_ssize_t>RUN, n - first)
+        for i from 0 <= i < size by LANES:
+            x = project_points(matrix, surface + first + i, n, lanes_left(size - i), width - 1)
+            y = project_points(matrix + 4, surface + first + i, n, lanes_left(size - i), height - 1)
+            column = to_integers(vmin(x, splat(max(width - 2, 0))))
+            row = to_integers(vmin(y, splat(max(height - 2, 0))))
+            store(across + i, x - from_integers(column))
+            store(down + i, y - from_integers(row))
+            store(<float*>offsets + i, from_bits(row * splat_bits(<uint32_t>width) + column))
+        for i in range(padded(size)):
+            corner = image + offsets[i]
+            corners[0][i], corners[1][i] = corner[0], corner[right]
+            corners[2][i], corners[3][i] = corner[below], corner[below + right]
+        for i from 0 <= i < size by LANES:
+            upper, lower = load(corners[0] + i), load(corners[2] + i)
+            upper += (load(corners[1] + i) - upper) * load(across + i)
+            lower += (load(corners[3] + i) - lower) * load(across + i)
+            store_first(
+                out + first + i, upper + (lower - upper) * load(down + i), lanes_left(size - i)
+            )
 
 
 def standardize(float[:, ::1] image):
@@ -83,11 +113,21 @@ def standardize(float[:, ::1] image):
     return deviation
 
 
+def log_image(pixels, float shadow):
+    cdef const float[::1] flat = pixels.ravel()
+    require(flat.shape[0] > 0, "an empty image")
+    result = np.empty(flat.shape[0], np.float32)
+    cdef float[::1] out = result
+    with nogil:
+        take_logs(&flat[0], flat.shape[0], shadow, &out[0])
+    return result.reshape(pixels.shape)
+
+
 def sample_surface(
     const float[:, ::1] image, const double[:, ::1] matrix, const float[:, ::1] surface,
 ):
     cdef Py_ssize_t n = surface.shape[1], height = image.shape[0], width = image.shape[1]
-    require(0 < height < 1 << 24 and 0 < width < 1 << 24, "the image's size")
+    require(suits_sampling(height, width), "the image's size")
     require(matrix.shape[0] == 2 and matrix.shape[1] == 4 and surface.shape[0] == 3, "the map")
     result = np.empty(n, np.float32)
     cdef float[::1] out = result

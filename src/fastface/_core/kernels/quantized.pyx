@@ -2,13 +2,11 @@
 #
 # The vectors are rounded to 16 bits, of which an instruction multiplies twice as many as floats.
 
-from libc.math cimport copysignf
-from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from fastface._core.simd cimport (
-    LANES, MOST_LANES, REGISTERS, from_integers, lane_sum, lane_sums, largest_bits, load,
-    load_bytes, multiply_pairs, prefetch, splat, splat_bits, store, vf, to_bits, vu,
+    LANES, MOST_LANES, REGISTERS, from_integers, lane_sum, lane_sums, load, load_bytes,
+    multiply_pairs, prefetch, splat, splat_bits, store, vf, to_bits, vu,
 )
 from fastface._core.tasks cimport Buffer, allocate, clear, groups_of, items_per_task, require, run
 
@@ -36,16 +34,9 @@ cdef struct QuantizedJob:
 cdef void round_vector(
     const float* values, Py_ssize_t n, float* out, Py_ssize_t width,
 ) noexcept nogil:
-    cdef uint32_t bits = largest_bits(values, n)
-    cdef float largest, factor
-    cdef Py_ssize_t i
-    memcpy(&largest, &bits, 4)
     clear(out, width)
-    out[width - 1] = largest / 32767  # NaN and infinity reach the result through this
-    if 1e-30 < largest < 3e38:
-        factor = 32767 / largest
-        for i in range(n):
-            (<short*>out)[i] = <short>(values[i] * factor + copysignf(0.5, values[i]))
+    out[width - 1] = rounding_unit(values, n, 32767)
+    round_values(values, n, out[width - 1], <short*>out)
 
 
 cdef inline void dot_tile(

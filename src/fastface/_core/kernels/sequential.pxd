@@ -2,23 +2,14 @@
 
 from fastface._core.tasks cimport Buffer
 
-from .convolutions cimport Filters
-
-cdef enum Kind:
-    CONVOLUTION
-    DEPTHWISE
-    DENSE
+from .byte_convolutions cimport ByteFilters
 
 
 cdef struct Step:
-    Kind kind
-    Filters filters
-    int tile             # Winograd's, or 0 for the direct method
-    Py_ssize_t height    # of the input
-    Py_ssize_t width
-    Py_ssize_t n_values  # in the output
-    Py_ssize_t place     # of the output, in the scratch
-    Py_ssize_t shortcut  # the step whose input is added to the output, or -1
+    ByteFilters filters   # with a stride of 0 it is dense, and its weights are quantised rows
+    Py_ssize_t n_values   # in the output
+    Py_ssize_t place      # of the output, in the scratch
+    Py_ssize_t shortcut   # the step whose input is added to the output, or -1
     bint relu_after_shortcut
 
 
@@ -35,7 +26,7 @@ cdef struct Chain:
 cdef class Sequential:
     cdef Chain chain
     cdef Buffer steps
-    cdef list weights
+    cdef list owners
     cdef tuple shape
 
 

@@ -1,17 +1,15 @@
 # A network whose layers follow one another, on one input at a time so that its maps stay in cache.
 
-from libc.string cimport memcpy
+from fastface._core.tasks cimport allocate, groups_of, items_per_task, require, run
 
-from fastface._core.tasks cimport allocate, clear, groups_of, items_per_task, require, run
-
-from .convolutions cimport convolve_row, filter_row_pair, view_filters
+from .byte_convolutions cimport ByteFilters, convolve_map, rounded_map_floats
 from .quantized cimport dot_vector, rounded_floats
-from .winograd cimport convolve_tiles, winograd_floats
 
 import numpy as np
 
 from fastface._core import packing
-from fastface._core.layers import Dense, Depthwise, map_shapes
+from fastface._core.layers import map_shapes
+from fastface._core.quantized import Quantized
 
 
 cdef struct BatchJob:
@@ -20,48 +18,6 @@ cdef struct BatchJob:
     float* outputs
     Py_ssize_t n
     Py_ssize_t per_task
-
-
-cdef inline Py_ssize_t bordered_floats(const Step* step) noexcept nogil:
-    return groups_of((step.height + 2) * (step.width + 2) * step.filters.n_inputs, 16) * 16
-
-
-cdef void add_border(const Step* step, const float* values, float* out) noexcept nogil:
-    cdef Py_ssize_t y, pixel = step.filters.n_inputs, row = step.width * pixel
-    clear(out, row + 3 * pixel)
-    out += row + 3 * pixel
-    for y in range(step.height):
-        memcpy(out, values + y * row, row * sizeof(float))
-        clear(out + row, 2 * pixel)
-        out += row + 2 * pixel
-    clear(out, row + pixel)
-
-
-cdef void run_depthwise(const Step* step, const float* bordered, float* out) noexcept nogil:
-    cdef Py_ssize_t y, i, stride = step.filters.stride, channels = step.filters.n_inputs
-    cdef Py_ssize_t height = groups_of(step.height, stride), width = groups_of(step.width, stride)
-    cdef const float* rows[5]
-    cdef float* targets[3]
-    for y in range(0, height, 2):
-        for i in range(3 + stride):
-            rows[i] = bordered + min(y * stride + i, step.height + 1) * (step.width + 2) * channels
-        targets[0], targets[2] = out + y * width * channels, NULL
-        targets[1] = targets[0] + width * channels if y + 1 < height else NULL
-        filter_row_pair(&step.filters, rows, width, targets)
-
-
-cdef void run_convolution(const Step* step, const float* values, float* out) noexcept nogil:
-    cdef const Filters* filters = &step.filters
-    cdef Py_ssize_t y, width = groups_of(step.width, filters.stride)
-    cdef Py_ssize_t row = (step.width + filters.size - 1) * filters.n_inputs
-    if filters.size == filters.stride == 1:
-        convolve_row(filters, values, 0, step.height * width, out)
-        return
-    for y in range(groups_of(step.height, filters.stride)):
-        convolve_row(
-            filters, values + y * filters.stride * row, row, width,
-            out + y * width * filters.n_outputs,
-        )
 
 
 cdef void add_values(float* out, const float* values, Py_ssize_t n, bint relu) noexcept nogil:
@@ -75,32 +31,18 @@ cdef void add_values(float* out, const float* values, Py_ssize_t n, bint relu) n
 cdef void run_step(
     const Step* step, const float* values, float* out, float* scratch,
 ) noexcept nogil:
-    cdef const Filters* filters = &step.filters
-    if step.kind == DENSE:
-        dot_vector(
-            <const signed char*>filters.weights, filters.n_outputs, values, filters.n_inputs, out,
-            scratch,
-        )
-        add_values(out, filters.bias, filters.n_outputs, filters.relu)
-    elif filters.size == 1:
-        run_convolution(step, values, out)
+    cdef const ByteFilters* filters = &step.filters
+    if filters.stride:
+        convolve_map(filters, values, out, scratch)
     else:
-        add_border(step, values, scratch)
-        if step.kind == DEPTHWISE:
-            run_depthwise(step, scratch, out)
-        elif step.tile:
-            convolve_tiles(
-                filters, step.tile, scratch, step.height, step.width, out,
-                scratch + bordered_floats(step),
-            )
-        else:
-            run_convolution(step, scratch, out)
+        dot_vector(filters.weights, filters.n_outputs, values, filters.n_inputs, out, scratch)
+        add_values(out, filters.bias, filters.n_outputs, filters.relu)
 
 
 cdef Py_ssize_t step_floats(const Step* step) noexcept nogil:
-    if step.kind == DENSE:
-        return rounded_floats(step.filters.n_inputs)
-    return bordered_floats(step) + (winograd_floats(&step.filters, step.tile) if step.tile else 0)
+    if step.filters.stride:
+        return rounded_map_floats(&step.filters)
+    return rounded_floats(step.filters.n_inputs)
 
 
 cdef void run_chain(
@@ -132,17 +74,19 @@ cdef void batch_task(void* shared, Py_ssize_t index, float* scratch, float* _) n
         )
 
 
-cdef Step plan_step(Py_ssize_t index, layer, shape, list weights) except *:
-    """All of a step but its output's size and place. Its packed weights join `weights`."""
+cdef Step plan_step(Py_ssize_t index, layer, shape, list owners) except *:
+    """All of a step but its output's size and place. What it points to joins `owners`."""
+    cdef const signed char[::1] weights = (
+        packing.byte_panels(layer) if layer.stride else layer.rows.ravel()
+    )
+    cdef const float[::1] scales = Quantized(layer.rows).scales
+    cdef const float[::1] bias = np.array(layer.bias, np.float32)
     cdef Step step
-    step.kind = DENSE if isinstance(layer, Dense) else CONVOLUTION
-    if isinstance(layer, Depthwise):
-        step.kind = DEPTHWISE
-    step.height, step.width = shape[0], shape[1]
-    step.tile = packing.winograd_tile(layer, shape)
-    weights.append(packing.packed(layer, step.tile))
-    step.filters = view_filters(
-        layer, weights[index], layer.weights.shape[1] if step.kind == DENSE else shape[2]
+    owners += weights, scales, bias
+    height, width, channels = shape if layer.stride else (1, 1, np.prod(shape))
+    step.filters = ByteFilters(
+        &weights[0], &scales[0], &bias[0], height, width, channels, bias.shape[0], layer.stride,
+        layer.relu, packing.top_level(layer) if layer.stride else 0,
     )
     step.shortcut, step.relu_after_shortcut = -1, step.filters.relu
     if layer.shortcut is not None:
@@ -154,7 +98,7 @@ cdef class Sequential:
     """A network laid out for the kernels."""
 
     def __init__(self, layers, shape):
-        self.shape, self.weights = tuple(shape), []
+        self.shape, self.owners = tuple(shape), []
         shapes, slots = map_shapes(layers, self.shape), packing.output_slots(layers)
         sizes = np.prod(shapes, axis=1)
         cdef Py_ssize_t i, n = len(layers), slot_floats = groups_of(sizes[1:].max(), 16) * 16
@@ -163,10 +107,10 @@ cdef class Sequential:
         cdef Py_ssize_t n_working = 0, n_maps = (max(slots) + 1) * slot_floats
         cdef double work = 0
         for i in range(n):
-            steps[i] = plan_step(i, layers[i], shapes[i], self.weights)
+            steps[i] = plan_step(i, layers[i], shapes[i], self.owners)
             steps[i].n_values, steps[i].place = sizes[i + 1], slots[i] * slot_floats
             n_working = max(n_working, step_floats(steps + i))
-            work += layers[i].weights[0].size * steps[i].n_values
+            work += layers[i].rows.shape[1] * steps[i].n_values
         self.chain = Chain(steps, n, sizes[0], sizes[n], n_maps, n_maps + n_working, work)
 
     def forward(self, const float[:, :, :, ::1] batch):

@@ -7,7 +7,7 @@ from libc.string cimport memcpy
 from fastface._core.simd cimport LANES, load, store
 from fastface._core.tasks cimport Buffer, allocate, clear, require
 
-from .convolutions cimport Filters, convolve_row, filter_row_pair, view_filters
+from .convolutions cimport Filters, convolve_row, filter_row_pair
 
 import numpy as np
 
@@ -214,25 +214,28 @@ cdef class Pyramid:
     cdef list arrays
 
     def __init__(self, stem, units):
-        cdef Py_ssize_t i, channels
+        cdef Py_ssize_t i, n_inputs, channels
         self.arrays = []
-        require(stem.weights.shape == (16, 1, 3, 3) and stem.stride == 2, "the stem")
         require(len(units) == N_UNITS, "the number of units")
-        self.weights.stem = self.view(stem, 1)
+        self.weights.stem = self.view(stem, (16, 1, 3, 3), 2)
         for i, (pointwise, depthwise) in enumerate(units):
-            channels = self.weights.depthwise[WIRING[i].source].n_outputs if i else 16
-            self.weights.pointwise[i] = self.view(pointwise, channels)
-            channels = self.weights.pointwise[i].n_outputs
-            self.weights.depthwise[i] = self.view(depthwise, channels)
-            require(self.weights.pointwise[i].size == pointwise.stride == 1, "a 1x1 convolution")
-            require(depthwise.stride == 1 and depthwise.relu == (i < FIRST_HEAD), "a unit's filter")
+            n_inputs = self.weights.depthwise[WIRING[i].source].n_outputs if i else 16
+            channels = len(pointwise.bias)
+            require(channels in (16, 32, 64), "a unit's channels")
             require(i < 5 or channels == (64 if i < FIRST_HEAD else 16), "a unit's channels")
+            require(depthwise.relu == (i < FIRST_HEAD), "a unit's ReLU")
+            self.weights.pointwise[i] = self.view(pointwise, (channels, n_inputs, 1, 1), 1)
+            self.weights.depthwise[i] = self.view(depthwise, (channels, 3, 3), 1)
 
-    cdef Filters view(self, layer, Py_ssize_t n_inputs) except *:
-        require(layer.fits((1, 1, n_inputs)), "a layer's shape")
-        packed = packing.packed(layer)
+    cdef Filters view(self, layer, tuple shape, Py_ssize_t stride) except *:
+        require(layer.weights.shape == shape and layer.bias.shape == shape[:1], "a layer's shape")
+        require(layer.stride == stride, "a layer's stride")
+        cdef const float[::1] packed = packing.float_panels(layer)
+        cdef Py_ssize_t n_outputs = shape[0], n_inputs = shape[1] if len(shape) == 4 else shape[0]
         self.arrays.append(packed)
-        return view_filters(layer, packed, n_inputs)
+        return Filters(
+            &packed[0], &packed[n_outputs], n_inputs, n_outputs, shape[2], stride, layer.relu
+        )
 
     def detect(self, const unsigned char[:, ::1] window, double threshold):
         cdef Scan scan

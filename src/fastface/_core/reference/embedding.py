@@ -12,10 +12,8 @@ from fastface._core.reference.blurring import blur
 from fastface._core.reference.dct import PatchDct
 from fastface._core.reference.gaussians import Gaussians
 from fastface._core.reference.patches import normalize_patches
-from fastface._core.reference.pixels import sample_surface, standardize
+from fastface._core.reference.pixels import log_image, sample_surface
 from fastface._core.reference.sequential import Sequential
-
-DARKEST = 1e-3  # grey levels, added so that the log of a black image is finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,13 +121,6 @@ class Embedder:
         values /= np.sqrt(len(values) * (values**2).sum(1, keepdims=True) + 1e-30)
         vector: Float32 = (values.ravel() - parts.mean).astype(np.float32)
         return vector
-
-
-def log_image(pixels: Float32, shadow: float) -> Float32:
-    """The standardised log, which no change of exposure or gamma alters much."""
-    logs: Float32 = np.log(pixels + np.float32(shadow * pixels.mean() + DARKEST))
-    standardize(logs)
-    return logs
 
 
 def _run(network: Sequential, values: Array) -> Float32:

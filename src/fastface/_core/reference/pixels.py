@@ -6,6 +6,8 @@ import numpy as np
 
 from fastface._core.arrays import Float32, Float64
 
+_DARKEST = 1e-3  # grey levels, added so that the log of a black image is finite
+
 
 def standardize(image: Float32) -> float:
     """Give the image zero mean and unit variance, in place. Returns its standard deviation."""
@@ -13,6 +15,16 @@ def standardize(image: Float32) -> float:
     deviation = float(centred.std())
     image[:] = centred / (deviation or 1)
     return deviation
+
+
+def log_image(pixels: Float32, shadow: float) -> Float32:
+    """The standardised log, which no change of exposure or gamma alters much.
+
+    `shadow` times the mean grey is added first, so that noise in the dark stays small.
+    """
+    logs: Float32 = np.log(pixels + np.float32(shadow * pixels.mean() + _DARKEST))
+    standardize(logs)
+    return logs
 
 
 def sample_surface(image: Float32, matrix: Float64, surface: Float32) -> Float32:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastface._core.arrays import Array, Float32, Float64
-from fastface._core.layers import Convolution, Depthwise
-from fastface._core.reference.sequential import apply_layer
+from fastface._core.layers import Convolution
+from fastface._core.reference.sequential import convolve
 
 
 class Pyramid:
@@ -18,7 +18,7 @@ class Pyramid:
     fine. A head's 16 channels are the logits of class and object, the box, and five landmarks.
     """
 
-    def __init__(self, stem: Convolution, units: Sequence[tuple[Convolution, Depthwise]]) -> None:
+    def __init__(self, stem: Convolution, units: Sequence[tuple[Convolution, Convolution]]) -> None:
         self.stem, self.units = stem, units
 
     def detect(self, window: Array, threshold: float) -> Float32:
@@ -27,7 +27,7 @@ class Pyramid:
         `window` is C-contiguous uint8, with sides in multiples of 32. A row is the box's left, top,
         width and height, the x and y of five landmarks, and the score.
         """
-        values = apply_layer(self.stem, window[:, :, None].astype(np.float64))
+        values = convolve(self.stem, window[:, :, None].astype(np.float64))
         levels = []
         for index in range(11):
             if index in (1, 5, 7, 9):
@@ -47,7 +47,7 @@ class Pyramid:
 
     def _unit(self, index: int, values: Float64) -> Float64:
         pointwise, depthwise = self.units[index]
-        return apply_layer(depthwise, apply_layer(pointwise, values))
+        return convolve(depthwise, convolve(pointwise, values))
 
 
 def _decode(head: Float64, stride: int, threshold: float) -> Float64:

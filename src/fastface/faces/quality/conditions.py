@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastface._core import Array, Float32, Float64, Kernels, PerKernels, kernels
-from fastface._core.packed_layers import PackedLayer
-from fastface._core.reference.embedding import DARKEST
+from fastface._core.layers import PackedLayer
 from fastface._core.reference.sequential import Sequential
 from fastface.faces.landmarks import face_size
 from fastface.faces.pose import yaw_from
@@ -73,8 +72,8 @@ def conditions_of(region: Region) -> Conditions:
 def _measured(image: Array, landmarks: Float64, turn: float) -> Conditions:
     unwrapped = UNWRAPPER.unwrap(Region(image, landmarks))
     pixels = unwrapped.pixels.ravel()
-    dark, bright = sorted((_HALVES @ pixels).tolist())
-    clipped = sum((_HALVES @ (pixels > _WHITE).astype(np.float32)).tolist()) / 2
+    dark, bright = sorted(_HALVES.dot(pixels).tolist())
+    clipped = sum(_HALVES.dot(pixels > _WHITE).tolist()) / 2
     inside = 1 if unwrapped.inside is None else sum(_HALVES @ unwrapped.inside.ravel()) / 2
     odds = _network.get(_build).forward(network_input(unwrapped.pixels)[None])[0].tolist()
     return Conditions(face_size(landmarks), turn, float(inside), bright, dark, clipped, odds)
@@ -82,9 +81,7 @@ def _measured(image: Array, landmarks: Float64, turn: float) -> Conditions:
 
 def network_input(pixels: Float32) -> Float32:
     """The standardised log of an unwrapped face, which no change of exposure alters."""
-    logs: Float32 = np.log(pixels + (_SHADOW * float(pixels.sum()) / pixels.size + DARKEST))
-    kernels().standardize(logs)
-    return logs[:, :, None]
+    return kernels().log_image(pixels, _SHADOW)[:, :, None]
 
 
 def _five(given: Float64) -> Float64:
@@ -100,7 +97,7 @@ def _five(given: Float64) -> Float64:
 
 
 def _build(active: Kernels) -> Sequential:
-    return active.Sequential([layer.unpacked() for layer in load_layers(WEIGHTS)], INPUT_SHAPE)
+    return active.Sequential(load_layers(WEIGHTS), INPUT_SHAPE)
 
 
 def save_layers(layers: Sequence[PackedLayer], path: Path) -> None:

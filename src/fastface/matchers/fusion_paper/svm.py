@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastface._core import Array, Float64, Kernels, PerKernels, reference
+from fastface._core import Array, Float64, Kernels, PerKernels
+from fastface._core.reference.radial_basis import RadialBasis
 from fastface.matchers.storage.encoding import storable
 
 
@@ -36,7 +37,7 @@ class FusionSvm:
     coefficients: Float64
     gamma: float
     intercept: float
-    _kernel: PerKernels[reference.RadialBasis] = field(init=False, default_factory=PerKernels)
+    _kernel: PerKernels[RadialBasis] = field(init=False, default_factory=PerKernels)
 
     @classmethod
     def fit(cls, inputs: Float64, genuine: Array, n_distances: int, setting: Setting) -> FusionSvm:
@@ -64,5 +65,5 @@ class FusionSvm:
         scaled = np.ascontiguousarray(held * self.scale)
         return self._kernel.get(self._build).decide(scaled) + (inputs - held) @ self.tail
 
-    def _build(self, kernels: Kernels) -> reference.RadialBasis:
+    def _build(self, kernels: Kernels) -> RadialBasis:
         return kernels.RadialBasis(self.support, self.coefficients, self.gamma, self.intercept)

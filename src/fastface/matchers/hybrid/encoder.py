@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fastface._core import Float32, Kernels, PerKernels
-from fastface._core.layers import Shape
-from fastface._core.packed_layers import PackedLayer
+from fastface._core.layers import PackedLayer, Shape
 from fastface._core.reference.embedding import Branch, Embedder, FreeParts
 from fastface._core.reference.sequential import Sequential
 from fastface.matchers.hybrid.views import Placement, Views
@@ -50,7 +49,7 @@ class Encoder:
 
     def _build(self, active: Kernels) -> Embedder:
         def built(layers: Sequence[PackedLayer], shape: Shape) -> Sequential:
-            return active.Sequential([layer.unpacked() for layer in layers], shape)
+            return active.Sequential(layers, shape)
 
         views, of_fisher = self.views, (1, 1, len(self.fisher_mean))
         networks = map(built, self.networks, [of_fisher, *views.shapes[1:]])

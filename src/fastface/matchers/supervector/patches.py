@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastface._core import Array, Float32, Float64, Kernels, PerKernels, checks, kernels, reference
-from fastface._core.reference.embedding import DARKEST
+from fastface._core import Array, Float32, Float64, Kernels, PerKernels, checks, kernels
+from fastface._core.reference.dct import PatchDct
 from fastface.faces.features import zigzag
 from fastface.faces.unwrapping import Unwrapped, Unwrapper
 from fastface.matchers.storage.encoding import storable
@@ -46,7 +46,7 @@ class Patcher:
     shadow: float = 0.02
     softness: float = 0.55
     obliquity: float = 2.4
-    _dct: PerKernels[reference.PatchDct] = field(init=False, repr=False, default_factory=PerKernels)
+    _dct: PerKernels[PatchDct] = field(init=False, repr=False, default_factory=PerKernels)
 
     def __post_init__(self) -> None:
         checks.whole_number(self.size, "size", most=min(self.unwrapper.grid.shape))
@@ -98,8 +98,7 @@ class Patcher:
 
     def patches(self, face: Unwrapped) -> Patches:
         """The patches of a face that this patcher's unwrapper made."""
-        mean = float(face.pixels.ravel().dot(self._averaging))
-        logs = np.log(face.pixels + (self.shadow * mean + DARKEST))
+        logs = kernels().log_image(face.pixels, self.shadow)
         shape = len(self.heights), len(self.arcs)
         coefficients = self._dct.get(self._build).transform(logs).reshape(*shape, -1)
         weights = np.empty(shape, np.float32)
@@ -115,11 +114,5 @@ class Patcher:
     def _centres(self, axis: Float64) -> Float64:
         return np.convolve(axis, np.ones(self.size) / self.size, "valid")[:: self.step]
 
-    @cached_property
-    def _averaging(self) -> Float32:
-        """A dot product is several times quicker than `mean` on so few pixels."""
-        n = self.unwrapper.grid.rows * self.unwrapper.grid.columns
-        return np.full(n, 1 / n, np.float32)
-
-    def _build(self, active: Kernels) -> reference.PatchDct:
+    def _build(self, active: Kernels) -> PatchDct:
         return active.PatchDct(self.size, self.step, self.frequencies)
