@@ -65,6 +65,22 @@ def test_exif_rotation_is_applied(kind, orientation):
     assert_array_equal(seen(Image.open(io.BytesIO(content))), wanted)
 
 
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_a_colour_jpeg_has_pillows_pixels(orientation, progressive):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    picture = Image.fromarray(np.dstack([GREY, 255 - GREY, GREY // 2]))
+    content = encoded(picture, "JPEG", exif=exif, progressive=progressive)
+    wanted, face = (
+        ImageOps.exif_transpose(Image.open(io.BytesIO(content))),
+        ff.Face.cropped(content),
+    )
+    assert_array_equal(face.rgb, wanted)
+    assert_allclose(face.image, wanted.convert("L"), atol=1)
+    assert face.fingerprint == ff.Face.cropped(np.asarray(wanted)).fingerprint
+
+
 def test_a_resolution_written_as_text_does_not_matter():
     orientation, resolution = struct.pack("<HHII", 274, 3, 1, 6), struct.pack("<HHI", 282, 2, 3)
     exif = b"Exif\0\0II*\0\x08\0\0\0\x02\0" + orientation + resolution + b"72" + bytes(6)

@@ -21,15 +21,16 @@ _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b
 _LARGEST_FILE = 1 << 30
 _READ_UNSEEN = 1 << 24  # of a longer file, the header is checked before the rest is read
 _ORIENTATION_TAG = 0x0112
-# For each EXIF orientation: whether to transpose, and then the steps along rows and columns.
+# For each EXIF orientation: whether to transpose, and then OpenCV's code for what to reverse.
+_ROWS, _COLUMNS, _BOTH = 0, 1, -1
 _TURNS = {
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
+    2: (False, _COLUMNS),
+    3: (False, _BOTH),
+    4: (False, _ROWS),
+    5: (True, None),
+    6: (True, _COLUMNS),
+    7: (True, _BOTH),
+    8: (True, _ROWS),
 }
 
 
@@ -58,7 +59,10 @@ def decode(content: bytes, colour: bool) -> tuple[Array, bool]:
         left_out = not colour and image.mode != "L"
         if not colour:
             image.draft("L", None)  # a JPEG then skips its colour planes
-        return _upright(_pixels(image, colour), image), left_out
+        direct = image.format in ("JPEG", "MPO") and image.mode == ("RGB" if colour else "L")
+        pixels = _upright(_jpeg_pixels(image) if direct else _pixels(image, colour), image)
+        pixels.flags.writeable = False
+        return pixels if pixels.ndim == 2 else pixels[:, :, :3], left_out
 
 
 def pillow_pixels(image: Image) -> Array:
@@ -129,6 +133,17 @@ def _pixels(image: Image, colour: bool) -> Array:
     return np.asarray(image if colour or image.mode == "L" else image.convert("L"))
 
 
+def _jpeg_pixels(image: Image) -> Array:
+    """Grey, or RGB and a spare byte. Copying them out of Pillow takes as long as decoding them."""
+    from PIL.Image import frombuffer
+
+    mode, channels = ("L", ()) if image.mode == "L" else ("RGBX", (4,))
+    pixels = np.empty((image.height, image.width, *channels), np.uint8)
+    image.im = ours = frombuffer(mode, image.size, pixels, "raw", mode, 0, 1).im
+    image.load()
+    return pixels if image.im is ours else np.asarray(image)  # Pillow is free to use its own memory
+
+
 def _deep_colour(image: Image, content: bytes) -> Array | None:
     """10 to 14 bits of colour in a 16-bit file, of which Pillow would keep only the top byte."""
     if image.format not in ("PNG", "TIFF") or "RGB;16" not in str(getattr(image, "tile", "")):
@@ -147,5 +162,6 @@ def _upright(pixels: Array, image: Image) -> Array:
         return pixels
     import cv2
 
-    transpose, down, across = turn
-    return np.ascontiguousarray((cv2.transpose(pixels) if transpose else pixels)[::down, ::across])
+    transpose, flip = turn
+    turned = cv2.transpose(pixels) if transpose else pixels
+    return turned if flip is None else cv2.flip(turned, flip)
