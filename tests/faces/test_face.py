@@ -84,7 +84,8 @@ def test_the_camera_fit_recovers_a_known_view(yaw):
     rotation = Rotation.from_euler("yz", [yaw, 12], degrees=True).as_matrix()
     points = 40 * GENERIC_HEAD.points @ rotation[:2].T + 80
     camera = GENERIC_HEAD.camera(points)
-    assert_allclose([*camera.rigid / 40, camera.toward], rotation, atol=1e-9)
+    rigid = np.array(camera.rigid) / 40
+    assert_allclose([rigid.real, rigid.imag, camera.toward], rotation, atol=1e-9)
     assert (camera.yaw, camera.scale) == pytest.approx((yaw, 40))
     assert ff.Face(IMAGE, points[:3]).yaw == pytest.approx(yaw)
 

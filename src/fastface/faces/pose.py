@@ -37,29 +37,30 @@ class Head:
 
     def camera(self, landmarks: Float64) -> Camera:
         """The camera nearest to the affine map that best takes this head to five landmarks."""
-        affine = landmarks.T @ self._least_squares.T
-        (a, b, c, _), (d, e, f, _) = affine.tolist()
+        (a, d), (b, e), (c, f), shift = self._least_squares.dot(landmarks).tolist()
         # The polar decomposition, by the closed form of a 2×2 matrix's square root.
         xx, xy, yy = a * a + b * b + c * c, a * d + b * e + c * f, d * d + e * e + f * f
         area = math.sqrt(max(xx * yy - xy * xy, 1e-12))
         scale = math.sqrt(xx + yy + 2 * area) / 2
-        rigid = np.array([[yy + area, -xy], [-xy, xx + area]]) @ affine[:, :3] / (2 * area)
+        of_x, of_y = complex(yy + area, -xy) / (2 * area), complex(-xy, xx + area) / (2 * area)
+        rigid = a * of_x + d * of_y, b * of_x + e * of_y, c * of_x + f * of_y
+        affine = complex(a, d), complex(b, e), complex(c, f), complex(*shift)
         toward = (b * f - c * e) / area, (c * d - a * f) / area, (a * e - b * d) / area
         return Camera(affine, rigid, scale, toward)
 
 
 class Camera(NamedTuple):
-    """How a head appears in an image.
+    """How a head appears in an image. A map is the move in pixels, as x + iy, for each input.
 
     Attributes:
-        affine: (2, 4), the least-squares map from (x, y, z, 1) on the head to pixels.
-        rigid: (2, 3), the nearest to it that is `scale` times two rows of a rotation.
+        affine: the least-squares map from (x, y, z, 1) on the head to pixels.
+        rigid: from (x, y, z), the nearest to it that is `scale` times two rows of a rotation.
         scale: pixels for each unit of the head.
         toward: the unit vector from the head to the camera.
     """
 
-    affine: Float64
-    rigid: Float64
+    affine: tuple[complex, complex, complex, complex]
+    rigid: tuple[complex, complex, complex]
     scale: float
     toward: tuple[float, float, float]
 

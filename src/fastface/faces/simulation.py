@@ -10,14 +10,14 @@ import numpy as np
 from fastface._core import Array, Float64
 from fastface.faces.landmarks import eye_axes, face_size, in_eye_frame
 from fastface.faces.region import Region
-from fastface.faces.unwrapping import nose_profile, with_landmarks
+from fastface.faces.unwrapping import Nose, Unwrapper
 
 _LANDMARK_NOISE = 0.03  # of the face's size, which is about the detector's
 
 
 def rephotographed(region: Region, rng: np.random.Generator) -> Region:
     """At another resolution, in other light, through another lens, and perhaps in glasses."""
-    pixels, landmarks = with_landmarks(region)
+    pixels, landmarks = region.pixels, Unwrapper().landmarks(region)
     image: Array = pixels.astype(np.float32)
     size = face_size(landmarks)
     if rng.random() < 0.4:
@@ -32,7 +32,7 @@ def rephotographed(region: Region, rng: np.random.Generator) -> Region:
 
 def turned(region: Region, degrees: float, rng: np.random.Generator) -> Region:
     """A frontal face, laid on a head of random shape and seen from the side."""
-    pixels, landmarks = with_landmarks(region)
+    pixels, landmarks = region.pixels, Unwrapper().landmarks(region)
     size, (middle, direction) = face_size(landmarks), eye_axes(landmarks)
     across, down = np.array(in_eye_frame(landmarks)).T / size
     radius, depth, nose = rng.uniform([1.0, 0.65, 0.25], [1.15, 0.95, 0.43])
@@ -41,7 +41,7 @@ def turned(region: Region, degrees: float, rng: np.random.Generator) -> Region:
     def seen_at(x: Array, y: Array) -> Array:
         """How far in the direction of the turn a point of the face appears."""
         z = depth * radius * (np.sqrt(np.maximum(1 - (x / radius) ** 2, 0)) - 0.9)
-        z = z + nose * nose_profile(x - across[2], y, down[2])
+        z = z + Nose(height=nose, tip=down[2]).depth(x - across[2], y)
         place: Array = side * x * math.cos(angle) + z * math.sin(angle)
         return place
 

@@ -150,9 +150,9 @@ class Unwrapper:
         return np.vstack([edges, np.ones(edges.shape[1])])
 
     @cached_property
-    def centre(self) -> Float64:
-        """(3,): the middle of the head's landmarks, on which both kinds of camera agree."""
-        middle: Float64 = self.head.points.mean(0)
+    def centre(self) -> list[float]:
+        """(x, y, z) of the middle of the head's landmarks, on which both kinds of camera agree."""
+        middle: list[float] = self.head.points.mean(0).tolist()
         return middle
 
     def landmarks(self, region: Region) -> Float64:
@@ -167,11 +167,16 @@ class Unwrapper:
     def project(self, region: Region) -> Projection:
         """The camera and the blur for one face."""
         camera = self.head.camera(self.landmarks(region))
-        matrix = camera.affine.copy()
-        change = (1 - self.affine_share) * (camera.rigid - matrix[:, :3])
-        matrix[:, :3] += change
-        matrix[:, 3] -= change @ self.centre
-        xs, ys = (matrix @ self.outline).tolist()
+        *axes, shift = camera.affine
+        for axis, (rigid, middle) in enumerate(zip(camera.rigid, self.centre, strict=True)):
+            change = (1 - self.affine_share) * (rigid - axes[axis])
+            axes[axis] += change
+            shift -= change * middle
+        x, y, z = axes
+        matrix = np.array(
+            ((x.real, y.real, z.real, shift.real), (x.imag, y.imag, z.imag, shift.imag))
+        )
+        xs, ys = matrix.dot(self.outline).tolist()
         blur = self.blur * math.sqrt(max((camera.scale / self.grid.pixels_per_unit) ** 2 - 1, 0))
         return Projection(matrix, blur, (min(xs), min(ys), max(xs), max(ys)), camera.toward)
 
@@ -204,16 +209,3 @@ def require_facing(toward: tuple[float, float, float], face: Face) -> None:
     """Refuse a face whose camera, in that direction from it, is behind it."""
     if toward[2] <= 0:
         raise face.unusable("its landmarks are those of a head that faces away")
-
-
-_STANDARD = Unwrapper()
-
-
-def with_landmarks(region: Region) -> tuple[Array, Float64]:
-    """The pixels and five landmarks, as the default `Unwrapper` takes them."""
-    return region.pixels, _STANDARD.landmarks(region)
-
-
-def nose_profile(x: Array, y: Array, tip: float) -> Float64:
-    """The default nose, with a height of one."""
-    return Nose(height=1, tip=tip).depth(x, y)
