@@ -11,9 +11,9 @@ import torch
 
 from fastface._core import Array, Float32
 from fastface.faces.quality.conditions import WEIGHTS, save_layers
-from fastface.matchers.hybrid import Hybrid
+from fastface.matchers.hybrid.matcher import Hybrid
 from fastface.matchers.supervector.fisher import FisherEncoder
-from fastface.mixture import Mixture
+from fastface.mixture.model import Mixture
 from training import assembly, branches, conditions, networks, parts
 from training.corpus import Corpus
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from fastface._core import info, use_kernels
 from fastface._version import VERSION
-from fastface.datasets import load_faces
 from fastface.errors import (
     DetectorError,
     FastFaceError,
@@ -23,55 +22,45 @@ from fastface.errors import (
     UnknownPersonError,
     UnusableFaceError,
 )
-from fastface.faces import Face, FaceSet, dct_features
-from fastface.matchers import (
-    Eigenfaces,
-    Embedding,
-    Fisherfaces,
-    FreeParts,
-    Fusion,
-    Hybrid,
-    ICAFaces,
-    LFAFaces,
-    LightFields,
-    Matcher,
-    Network,
-    PCAFaces,
-    Supervector,
-    Template,
-    load_matcher,
-    pretrained,
-)
-from fastface.mixture import (
-    FullMixture,
-    Mixture,
-    PoseShift,
-    SphericalMixture,
-    Statistics,
-    TiedMixture,
-    likelihood_ratios,
-)
 
 if TYPE_CHECKING:
     from fastface import metrics
     from fastface.datasets.ar import load_ar
     from fastface.datasets.feret import load_feret
+    from fastface.datasets.loading import load_faces
     from fastface.datasets.photographs import load_fairface, load_lfw
     from fastface.datasets.synthetic import synthetic_faces
-    from fastface.evaluation import Evaluation, evaluate
     from fastface.evaluation.ar import evaluate_ar
+    from fastface.evaluation.comparison import Evaluation
     from fastface.evaluation.evenness import evaluate_evenness
     from fastface.evaluation.feret import evaluate_feret
     from fastface.evaluation.lfw import evaluate_lfw
     from fastface.evaluation.plots import plot_det, plot_eer_by_pose, plot_histogram, plot_roc
+    from fastface.evaluation.running import evaluate
     from fastface.evaluation.studies import evaluate_study
+    from fastface.faces import Face, FaceSet, dct_features
     from fastface.faces.clips import faces_in_video
     from fastface.faces.quality import Quality, assess
     from fastface.faces.tracking import Tracker
     from fastface.gallery import Calibration, Candidate, Decision, Enrolment, Gallery
     from fastface.gallery.watching import Event, watch
+    from fastface.matchers.free_parts_paper.free_parts import FreeParts
+    from fastface.matchers.free_parts_paper.light_fields import LightFields
+    from fastface.matchers.free_parts_paper.monolithic import Eigenfaces, Fisherfaces
+    from fastface.matchers.fusion_paper.euclidean import ICAFaces, LFAFaces, PCAFaces
+    from fastface.matchers.fusion_paper.fusion import Fusion
+    from fastface.matchers.hybrid.matcher import Hybrid, pretrained
+    from fastface.matchers.interface.base import Matcher, Template, load_matcher
+    from fastface.matchers.interface.embedding import Embedding
+    from fastface.matchers.network.matcher import Network
+    from fastface.matchers.supervector.matcher import Supervector
     from fastface.metrics import equal_error_rate
+    from fastface.mixture.clients import likelihood_ratios
+    from fastface.mixture.correlated import FullMixture, TiedMixture
     from fastface.mixture.estimator import DiagonalGaussianMixture, GaussianMixture
+    from fastface.mixture.model import Mixture, SphericalMixture
+    from fastface.mixture.statistics import Statistics
+    from fastface.mixture.synthesis import PoseShift
 
 __version__ = VERSION
 
@@ -152,39 +141,46 @@ __all__ = [
     "watch",
 ]
 
-# What scoring does not need is imported on first use.
-_LAZY = {
-    "Calibration": "gallery",
-    "Candidate": "gallery",
-    "Decision": "gallery",
-    "DiagonalGaussianMixture": "mixture.estimator",
-    "Enrolment": "gallery",
-    "Evaluation": "evaluation",
-    "Event": "gallery.watching",
-    "Gallery": "gallery",
-    "GaussianMixture": "mixture.estimator",
-    "Quality": "faces.quality",
-    "Tracker": "faces.tracking",
-    "assess": "faces.quality",
-    "equal_error_rate": "metrics",
-    "evaluate": "evaluation",
-    "evaluate_ar": "evaluation.ar",
-    "evaluate_evenness": "evaluation.evenness",
-    "evaluate_feret": "evaluation.feret",
-    "evaluate_lfw": "evaluation.lfw",
-    "evaluate_study": "evaluation.studies",
-    "faces_in_video": "faces.clips",
-    "load_ar": "datasets.ar",
-    "load_fairface": "datasets.photographs",
-    "load_feret": "datasets.feret",
-    "load_lfw": "datasets.photographs",
-    "plot_det": "evaluation.plots",
-    "plot_eer_by_pose": "evaluation.plots",
-    "plot_histogram": "evaluation.plots",
-    "plot_roc": "evaluation.plots",
-    "synthetic_faces": "datasets.synthetic",
-    "watch": "gallery.watching",
+# Each name is imported on first use, so that a program loads only what it needs.
+_MODULES = {
+    "datasets.ar": ["load_ar"],
+    "datasets.feret": ["load_feret"],
+    "datasets.loading": ["load_faces"],
+    "datasets.photographs": ["load_fairface", "load_lfw"],
+    "datasets.synthetic": ["synthetic_faces"],
+    "evaluation.ar": ["evaluate_ar"],
+    "evaluation.comparison": ["Evaluation"],
+    "evaluation.evenness": ["evaluate_evenness"],
+    "evaluation.feret": ["evaluate_feret"],
+    "evaluation.lfw": ["evaluate_lfw"],
+    "evaluation.plots": ["plot_det", "plot_eer_by_pose", "plot_histogram", "plot_roc"],
+    "evaluation.running": ["evaluate"],
+    "evaluation.studies": ["evaluate_study"],
+    "faces": ["Face", "FaceSet", "dct_features"],
+    "faces.clips": ["faces_in_video"],
+    "faces.quality": ["Quality", "assess"],
+    "faces.tracking": ["Tracker"],
+    "gallery": ["Calibration", "Candidate", "Decision", "Enrolment", "Gallery"],
+    "gallery.watching": ["Event", "watch"],
+    "matchers.free_parts_paper.free_parts": ["FreeParts"],
+    "matchers.free_parts_paper.light_fields": ["LightFields"],
+    "matchers.free_parts_paper.monolithic": ["Eigenfaces", "Fisherfaces"],
+    "matchers.fusion_paper.euclidean": ["ICAFaces", "LFAFaces", "PCAFaces"],
+    "matchers.fusion_paper.fusion": ["Fusion"],
+    "matchers.hybrid.matcher": ["Hybrid", "pretrained"],
+    "matchers.interface.base": ["Matcher", "Template", "load_matcher"],
+    "matchers.interface.embedding": ["Embedding"],
+    "matchers.network.matcher": ["Network"],
+    "matchers.supervector.matcher": ["Supervector"],
+    "metrics": ["equal_error_rate"],
+    "mixture.clients": ["likelihood_ratios"],
+    "mixture.correlated": ["FullMixture", "TiedMixture"],
+    "mixture.estimator": ["DiagonalGaussianMixture", "GaussianMixture"],
+    "mixture.model": ["Mixture", "SphericalMixture"],
+    "mixture.statistics": ["Statistics"],
+    "mixture.synthesis": ["PoseShift"],
 }
+_LAZY = {name: module for module, names in _MODULES.items() for name in names}
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 

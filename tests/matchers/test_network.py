@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import fastface as ff
-from fastface.matchers import Network
+from fastface.matchers.network.matcher import Network
 
 SIDE = 28
 POINTS = np.array([(38.29, 51.7), (73.53, 51.5), (56.03, 71.74), (41.55, 92.37), (70.73, 92.2)])

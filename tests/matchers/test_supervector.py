@@ -12,7 +12,7 @@ from fastface._core import kernels
 from fastface.datasets.splits import shuffled, split
 from fastface.faces.simulation import turned
 from fastface.faces.unwrapping import Grid, Unwrapper
-from fastface.matchers.supervector.directions import Directions
+from fastface.matchers.directions import Directions
 from fastface.matchers.supervector.matcher import PRETRAINED
 from fastface.matchers.supervector.patches import Patcher
 

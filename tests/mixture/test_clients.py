@@ -10,7 +10,9 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 
 import fastface as ff
-from fastface.mixture import FullMixture, SphericalMixture, likelihood_ratios
+from fastface.mixture.clients import likelihood_ratios
+from fastface.mixture.correlated import FullMixture
+from fastface.mixture.model import SphericalMixture
 
 
 @pytest.fixture
@@ -147,7 +149,8 @@ def test_bad_input_names_its_cause(X, call, cause):
 def test_scoring_needs_neither_scikit_learn_nor_scipy():
     program = """
 import sys, numpy as np
-from fastface.mixture import FullMixture, likelihood_ratios
+from fastface.mixture.correlated import FullMixture
+from fastface.mixture.clients import likelihood_ratios
 world, X = FullMixture([0.5, 0.5], np.eye(2), [np.eye(2)] * 2), np.ones((9, 2))
 likelihood_ratios(world, [world.adapt(X)], [X], 1), world.fisher_vector(X)
 assert not {"sklearn", "scipy"} & set(sys.modules)

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import fastface as ff
 from fastface.errors import InputTypeError
-from fastface.mixture import TiedMixture
+from fastface.mixture.correlated import TiedMixture
 
 TYPES = ["full", "tied", "diag", "spherical"]
 ATTRIBUTES = ["weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_"]

@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +42,13 @@ def test_a_model_scores_old_and_new_templates_as_it_did(path):
     assert_allclose(
         matcher.score_matrix(templates, faces), [wanted] * 2, atol=0.02 * np.ptp(wanted)
     )
+
+
+@pytest.mark.parametrize("method", ["fusion", "light-fields", "supervector"])
+def test_a_model_opens_in_a_program_that_has_not_named_its_method(method):
+    code = "import sys, fastface; print(fastface.load_matcher(sys.argv[1]).method)"
+    command = [sys.executable, "-c", code, FOLDERS[0] / f"{method}.npz"]
+    assert subprocess.check_output(command, text=True).strip() == method
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)

@@ -7,8 +7,7 @@ from importlib import metadata
 import click
 
 import fastface as ff
-from fastface.cli import options
-from fastface.cli.printing import progress_bars, show
+from fastface.cli.printing import json_output, progress_bars, show
 
 # Each writes the same `cv2` folder, so the one installed last overwrites the others.
 _OPENCV_PACKAGES = (
@@ -20,7 +19,7 @@ _OPENCV_PACKAGES = (
 
 
 @click.command("demo")
-@options.json_output
+@json_output
 def demo_command(as_json: bool) -> None:
     """Train, enrol and score on rendered heads, offline."""
     matchers = {"free-parts": ff.FreeParts(), "supervector": ff.Supervector()}
@@ -36,7 +35,7 @@ def demo_command(as_json: bool) -> None:
 
 
 @click.command("info")
-@options.json_output
+@json_output
 def info_command(as_json: bool) -> None:
     """Show the version, the kernels, the threads, and any clash of OpenCV packages."""
     facts = {"version": ff.__version__, **ff.info()}
@@ -62,7 +61,7 @@ def _opencv_clash() -> str | None:
 @click.command("bench")
 @click.option("-k", "word", default="", metavar="WORD", help="Only the jobs whose name has this.")
 @click.option("--seconds", default=0.2, show_default=True, help="How long to time each job for.")
-@options.json_output
+@json_output
 def bench_command(word: str, seconds: float, as_json: bool) -> None:
     """Time the compiled kernels beside their NumPy reference, and compare their results."""
     from fastface.evaluation.timing import against_reference, timing_table

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -59,6 +61,7 @@ def commands() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command and exit. Set FASTFACE_DEBUG=1 to see an error's traceback."""
+    atexit.register(gc.freeze)  # searching for cycles at exit would add a tenth to a short command
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="PIL")  # what matters is raised as an error

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import click
 
-from fastface.datasets import load_faces
+import fastface as ff
+from fastface.cli.printing import json_output as json_output
 from fastface.errors import ExistingFileError, InputError, MissingFileError
 from fastface.faces import FaceSet
 from fastface.faces.face import Choice, Face
@@ -48,7 +49,6 @@ def label_filter(name: str, text: str) -> Callable[[Command], Command]:
 
 
 gallery = click.argument("path", metavar="GALLERY", type=PATH)
-json_output = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 plugins = click.option(
     "--plugin",
@@ -121,7 +121,7 @@ def open_faces(
     nested: bool = False,
 ) -> FaceSet:
     """The faces of a manifest or a folder, as the `face_set` options say."""
-    faces = load_faces(
+    faces = ff.load_faces(
         source,
         cropped=cropped,
         detect=not no_detect,

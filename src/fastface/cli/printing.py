@@ -8,12 +8,16 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fastface._words import counted
-from fastface.matchers.interface.batches import Failure, Progress
+
+if TYPE_CHECKING:
+    from fastface.matchers.interface.batches import Failure, Progress
+
+json_output = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def printable(text: str) -> str:

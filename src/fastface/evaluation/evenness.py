@@ -13,7 +13,7 @@ from fastface.errors import InputError, NotEnoughDataError
 from fastface.evaluation.running import MOST_TRIALS
 from fastface.evaluation.tables import Table, percent
 from fastface.faces import Face, FaceSet
-from fastface.matchers import Matcher
+from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import Failure, Progress
 from fastface.matchers.interface.sampling import person_numbers
 

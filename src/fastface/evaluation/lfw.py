@@ -17,7 +17,7 @@ from fastface.evaluation.results import Result, Run, Timings
 from fastface.evaluation.running import Matchers, named_matchers, require_unseen
 from fastface.evaluation.tables import Table, percent
 from fastface.faces import Face, FaceSet
-from fastface.matchers import Matcher
+from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import Failure, Progress
 from fastface.metrics import Trials
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fastface._core import checks
-from fastface.datasets import load_faces
+from fastface.datasets.loading import load_faces
 from fastface.datasets.splits import shuffled, split
 from fastface.errors import InputTypeError, NotEnoughDataError
 from fastface.faces import Face, FaceSet

@@ -13,7 +13,7 @@ import numpy as np
 from fastface._core import Float64
 from fastface.errors import InputError
 from fastface.faces import Face, FaceSet
-from fastface.matchers import Matcher
+from fastface.matchers.interface.base import Matcher
 from fastface.metrics import Curve, Trials, rank_k_accuracy
 from fastface.metrics.intervals import bootstrap, percentile_interval
 

@@ -18,7 +18,7 @@ from fastface.evaluation.protocols import NAMED, READING, Protocol, Source, Spli
 from fastface.evaluation.provenance import Provenance
 from fastface.evaluation.results import Result, Run, Timings, known_label
 from fastface.faces import Face, FaceSet
-from fastface.matchers import Matcher, Template
+from fastface.matchers.interface.base import Matcher, Template
 from fastface.matchers.interface.batches import BATCH, Failure, Progress, raise_any, usable
 from fastface.metrics import Trials
 

@@ -15,7 +15,8 @@ from fastface.evaluation.protocols import Source
 from fastface.evaluation.results import Result
 from fastface.evaluation.running import evaluate
 from fastface.evaluation.tables import Table, percent
-from fastface.matchers import Fusion, Matcher
+from fastface.matchers.fusion_paper.fusion import Fusion
+from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import Progress
 from fastface.matchers.naming import make_matchers
 

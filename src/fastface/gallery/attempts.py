@@ -21,7 +21,7 @@ from fastface.gallery.decisions import Decision
 from fastface.gallery.features import features_of
 from fastface.gallery.store import Person, Store
 from fastface.gallery.thresholds import Calibration
-from fastface.matchers import Matcher
+from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import Failure, attempt, raise_any
 
 MOST_FRAMES = 1000

@@ -14,7 +14,8 @@ import numpy as np
 
 from fastface.gallery.records import Entry
 from fastface.gallery.thresholds import Calibration
-from fastface.matchers import Embedding, Matcher
+from fastface.matchers.interface.base import Matcher
+from fastface.matchers.interface.embedding import Embedding
 
 ADVICE = "the face is nearly as like other people: clean the lens, and uncover the face"
 _LEAST_OTHERS = 5

@@ -24,8 +24,8 @@ from fastface.gallery.index import highest
 from fastface.gallery.names import checked_name
 from fastface.gallery.store import Person, Settings, Store
 from fastface.gallery.thresholds import Calibration
-from fastface.matchers import Matcher
-from fastface.matchers.hybrid import pretrained
+from fastface.matchers.hybrid.matcher import pretrained
+from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import Progress
 from fastface.matchers.storage import model_files
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastface._core import Array
-from fastface.matchers import Matcher
+from fastface.matchers.interface.base import Matcher
 
 _MOST_TO_SEARCH_WHOLE = 8192
 _CELLS, _CELLS_SEARCHED = 512, 24

@@ -19,7 +19,7 @@ from fastface.gallery.database import Database, Stamp
 from fastface.gallery.index import Index
 from fastface.gallery.records import Records
 from fastface.gallery.thresholds import Calibration
-from fastface.matchers import Matcher
+from fastface.matchers.interface.base import Matcher
 from fastface.matchers.storage import model_files
 
 _PEOPLE_KEPT = 1024

@@ -6,17 +6,13 @@ import ast
 import importlib
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
 from fastface.errors import FastFaceError, InputError
-from fastface.matchers.fusion_paper.fusion import Fusion
-from fastface.matchers.hybrid import pretrained
 from fastface.matchers.interface.base import Matcher, load_matcher
-from fastface.matchers.network import Network
-from fastface.matchers.storage.model import METHODS
-from fastface.matchers.supervector import Supervector
+from fastface.matchers.storage.model import BUILT_IN, METHODS, method_class
 
 DEFAULT_METHOD = "supervector"  # to train, where none is named
 
@@ -24,10 +20,7 @@ _ALIASES: dict[str, tuple[str, dict[str, Any]]] = {
     "synthesized": ("free-parts", {"synthesis": "pose"}),
     "concatenated": ("free-parts", {"synthesis": "concatenated"}),
 }
-_SHIPPED: dict[str, Callable[[], Matcher]] = {
-    "pretrained": pretrained,
-    "london": Supervector.pretrained,
-}
+_SHIPPED = ("pretrained", "london")
 _NETWORK = re.compile(r"(.*\.onnx)\s*(?:\((.*)\))?", re.IGNORECASE)
 _OUTSIDE_BRACKETS = r"(?![^()\[\]]*[)\]])"
 _WORDS = {"true": True, "false": False, "none": None}
@@ -36,7 +29,7 @@ _WORDS = {"true": True, "false": False, "none": None}
 def method_names() -> list[str]:
     """The names that `make_matchers` knows."""
     usable = [name for name, cls in METHODS.items() if not inspect.isabstract(cls)]
-    return sorted({*usable, *_ALIASES} - {"fusion", "hybrid", "network"})
+    return sorted({*BUILT_IN, *usable, *_ALIASES} - {"fusion", "hybrid", "network"})
 
 
 def make_matchers(
@@ -47,6 +40,8 @@ def make_matchers(
     Each of `options` goes to every constructor that takes it. With `factors`, every matcher is
     fused with their condition codes. A member's brackets may hold the fusion's options too.
     """
+    from fastface.matchers.fusion_paper.fusion import Fusion
+
     shared = dict(options or {})
     unused = set(shared)
 
@@ -78,9 +73,17 @@ def make_matchers(
 
 def open_model(name: str) -> Matcher:
     """A fitted model: `pretrained`, `london`, a model file, or `FILE.onnx(option=value, ...)`."""
-    if name in _SHIPPED:
-        return _SHIPPED[name]()
+    if name == "pretrained":
+        from fastface.matchers.hybrid.matcher import pretrained
+
+        return pretrained()
+    if name == "london":
+        from fastface.matchers.supervector.matcher import Supervector
+
+        return Supervector.pretrained()
     if found := _NETWORK.fullmatch(name):
+        from fastface.matchers.network.matcher import Network
+
         return _built(Network, {"path": found[1], **_listed_options(found[2] or "")})
     return load_matcher(name)
 
@@ -122,10 +125,10 @@ def _parsed(text: str) -> tuple[type[Matcher], dict[str, Any]]:
             raise InputError(f"{module} has no subclass of Matcher called {attribute!r}")
         return cls, own
     name = name if name in METHODS else name.lower()
-    if name not in method_names():
+    method, preset = _ALIASES.get(name, (name, {}))
+    if name not in method_names() or (cls := method_class(method)) is None:
         raise InputError(f"there is no method {name!r}; choose from {', '.join(method_names())}")
-    name, preset = _ALIASES.get(name, (name, {}))
-    return METHODS[name], preset | own
+    return cls, preset | own
 
 
 def _listed_options(text: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastface as ff
-from fastface.matchers.storage.model import METHODS
+from fastface.matchers.storage.model import BUILT_IN, METHODS, method_class
 from fastface.matchers.storage.upgrades import VERSION
 
 
@@ -59,6 +59,12 @@ def test_an_unknown_method_is_named_and_never_imported(heads, tmp_path, monkeypa
     with pytest.raises(ff.FormatError, match="'this' is not known"):
         ff.load_matcher(tmp_path / "model.npz")
     assert "this" not in sys.modules
+
+
+def test_every_built_in_method_is_found_by_its_name():
+    public = [getattr(ff, name) for name in ff.__all__]
+    methods = {each for each in public if isinstance(each, type) and issubclass(each, ff.Matcher)}
+    assert set(map(method_class, BUILT_IN)) == methods - {ff.Matcher, ff.Embedding}
 
 
 def test_a_newer_version_is_refused(saved):

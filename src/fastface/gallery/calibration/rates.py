@@ -16,7 +16,7 @@ from fastface.gallery.calibration.site import LEAST_PEOPLE, Site
 from fastface.gallery.poor_faces import least_quality
 from fastface.gallery.store import Store, mark_of
 from fastface.gallery.thresholds import TAIL_REACH, Calibration, lowest_rate, people_needed
-from fastface.matchers import Matcher
+from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import Progress
 
 _LEAST_ACCEPTS = 2  # pairs of people, which a rate must expect for its threshold to be seen

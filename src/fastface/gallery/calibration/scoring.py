@@ -14,7 +14,7 @@ from fastface.errors import NotEnoughDataError
 from fastface.faces import FaceSet
 from fastface.gallery.calibration.site import LEAST_PEOPLE, Shot, Site
 from fastface.gallery.poor_faces import Problems
-from fastface.matchers import Matcher
+from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import Progress
 from fastface.matchers.interface.sampling import some_people
 

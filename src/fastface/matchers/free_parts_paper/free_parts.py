@@ -15,8 +15,8 @@ from fastface.faces.pose import GENERIC_HEAD, yaw_from
 from fastface.matchers.free_parts_paper.views import frontal_group, group_by_view, nearest_view
 from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import each_face
-from fastface.mixture import Mixture
 from fastface.mixture.clients import ClientScorer, pack
+from fastface.mixture.model import Mixture
 
 
 class _Parts(NamedTuple):

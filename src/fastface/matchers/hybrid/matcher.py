@@ -12,12 +12,12 @@ from fastface.errors import InputError
 from fastface.faces import Face, FaceSet
 from fastface.faces.alignment import require_contrast
 from fastface.faces.unwrapping import require_facing, unwrappable
+from fastface.matchers.directions import Directions
 from fastface.matchers.hybrid.encoder import Encoder
 from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.sampling import person_numbers
 from fastface.matchers.interface.shipped import Shippable, shipped
-from fastface.matchers.supervector.directions import Directions
-from fastface.matchers.supervector.metric import at_site, site_nuisance
+from fastface.matchers.site import at_site, site_nuisance
 
 PRETRAINED = Path(__file__).with_name("pretrained.npz")
 

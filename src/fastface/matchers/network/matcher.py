@@ -19,12 +19,12 @@ from fastface.faces.alignment import (
     warped,
 )
 from fastface.faces.unwrapping import Unwrapper
+from fastface.matchers.directions import Directions
 from fastface.matchers.interface.embedding import Embedding, unit_length
 from fastface.matchers.interface.sampling import person_numbers
 from fastface.matchers.network.onnx_file import OnnxFile
+from fastface.matchers.site import at_site, site_nuisance
 from fastface.matchers.storage.encoding import storable
-from fastface.matchers.supervector.directions import Directions
-from fastface.matchers.supervector.metric import at_site, site_nuisance
 
 _VECTOR_LENGTHS = range(8, 8193)
 _SITE_RIDGE = 1.5  # times the variance that each dimension would have if all were alike

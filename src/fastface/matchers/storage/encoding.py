@@ -17,9 +17,10 @@ from fastface.errors import FormatError, InputTypeError
 from fastface.faces.alignment import EyeAlignedCrop, MouthlessCrop
 from fastface.faces.pose import Head
 from fastface.faces.unwrapping import Cylinder, Grid, Nose, Unwrapper
-from fastface.matchers.storage.model import METHODS, Model, is_learnt, learnt_values
+from fastface.matchers.storage.model import Model, is_learnt, learnt_values, method_class
 from fastface.matchers.storage.named_files import find_file, renamed
-from fastface.mixture import Mixture, PoseShift
+from fastface.mixture.model import Mixture
+from fastface.mixture.synthesis import PoseShift
 
 Value = TypeVar("Value", bound=type)
 
@@ -112,13 +113,13 @@ class Decoder:
         return tree
 
     def _model(self, tree: dict[str, Any]) -> Any:
-        if tree["method"] not in METHODS:
+        if (cls := method_class(tree["method"])) is None:
             raise UnknownMethodError(
                 f"its method {tree['method']!r} is not known; first import the module that "
                 "defines it (--plugin MODULE)"
             )
         places = {name: find_file(name, sha, self.folder) for name, sha in tree["files"].items()}
-        model = METHODS[tree["method"]](**renamed(self._named(tree["settings"]), places))
+        model = cls(**renamed(self._named(tree["settings"]), places))
         learnt = {name: value for name, value in tree["learnt"].items() if is_learnt(name)}
         vars(model).update(self._named(learnt))
         if places:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import importlib
 import inspect
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -13,11 +14,32 @@ from fastface.matchers.storage.named_files import hashes_of_files
 
 Kind = TypeVar("Kind", bound="Model")
 
-METHODS: dict[str, type[Any]] = {}
+# Where each of the package's own methods is. A program imports only those that it uses.
+BUILT_IN = {
+    "eigenfaces": "free_parts_paper.monolithic",
+    "fisherfaces": "free_parts_paper.monolithic",
+    "free-parts": "free_parts_paper.free_parts",
+    "light-fields": "free_parts_paper.light_fields",
+    "fusion": "fusion_paper.fusion",
+    "ica": "fusion_paper.euclidean",
+    "lfa": "fusion_paper.euclidean",
+    "pca": "fusion_paper.euclidean",
+    "hybrid": "hybrid.matcher",
+    "network": "network.matcher",
+    "supervector": "supervector.matcher",
+}
+METHODS: dict[str, type[Any]] = {}  # those that have been defined so far
 
 
 class FrozenError(InputError, AttributeError):
     """Something that affects scores was assigned after the model was fitted or used."""
+
+
+def method_class(name: str) -> type[Any] | None:
+    """The class of a built-in method, or of a user's that has been defined."""
+    if name in BUILT_IN:
+        importlib.import_module(f"fastface.matchers.{BUILT_IN[name]}")
+    return METHODS.get(name)
 
 
 def is_learnt(name: str) -> bool:
@@ -39,14 +61,11 @@ class Model(ABC):
     def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls.method = name or cls.__name__
-        taken = METHODS.get(cls.method)
-        if (
-            taken
-            and taken.__module__.startswith("fastface.")
-            and taken.__module__ != cls.__module__
-        ):
+        is_ours = cls.__module__.startswith("fastface.")
+        if cls.method in BUILT_IN and not is_ours:
             raise InputError(f"{cls.method!r} is the name of a built-in method; choose another")
-        METHODS[cls.method] = cls
+        if cls.method in BUILT_IN or not is_ours:  # our base classes take no user's name
+            METHODS[cls.method] = cls
 
     @property
     @abstractmethod

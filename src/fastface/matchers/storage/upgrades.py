@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from fastface.matchers.storage.model import METHODS
+from fastface.matchers.storage.model import method_class
 
 Node = dict[str, Any]
 
@@ -92,9 +92,8 @@ def _from_1(node: Node) -> None:
             fields.update(coding=fields.pop("ballots"), biases=fields.pop("handicaps"))
         case {"method": str(method), "settings": _, "learnt": learnt}:
             node["files"] = {}
-            for name, constants in _CONSTANTS_1.items():
-                if issubclass(METHODS.get(method, object), METHODS[name]):
-                    learnt.update(constants)
+            for ancestor in (method_class(method) or object).__mro__:
+                learnt.update(_CONSTANTS_1.get(getattr(ancestor, "method", ""), {}))
 
 
 _STEPS = [_from_1]

@@ -11,8 +11,7 @@ from fastface._core import Array, Float32
 from fastface.matchers.interface.embedding import unit_length
 from fastface.matchers.storage.encoding import storable
 from fastface.matchers.supervector.patches import Patcher, Patches
-from fastface.mixture import Mixture
-from fastface.mixture.model import SPAN_ROWS
+from fastface.mixture.model import SPAN_ROWS, Mixture
 
 _PLACE_DEVIATION = 0.093  # of each component, in the units of the head
 _WINDOW_DEVIATIONS = 3.3

@@ -16,20 +16,22 @@ from fastface.errors import NotEnoughDataError
 from fastface.faces import Face, FaceSet
 from fastface.faces.alignment import require_contrast
 from fastface.faces.unwrapping import Unwrapped, Unwrapper, require_facing, unwrappable
+from fastface.matchers.directions import Directions
 from fastface.matchers.interface.base import Matcher
 from fastface.matchers.interface.batches import each_face, outcomes_of, then_together
 from fastface.matchers.interface.sampling import person_numbers, some_people
 from fastface.matchers.interface.shipped import Shippable, shipped
+from fastface.matchers.site import at_site, site_nuisance
 from fastface.matchers.storage.encoding import storable
-from fastface.matchers.supervector.directions import Directions
 from fastface.matchers.supervector.fisher import FisherEncoder
-from fastface.matchers.supervector.metric import Metric, at_site, site_nuisance
+from fastface.matchers.supervector.metric import Metric
 from fastface.matchers.supervector.patches import Patcher
 
 PRETRAINED = Path(__file__).with_name("pretrained.npz")
 
 _PATCHER = Patcher()
-_SITE_VIEWS = np.radians([20, 50])  # the turns that divide them
+_SITE_VIEWS = np.radians([20, 50])  # the turns that divide a site's faces into views
+_SITE_RIDGE = 5e-4
 
 
 @storable
@@ -114,7 +116,7 @@ class Supervector(Shippable, Matcher, name="supervector"):
     def learn_site(self, faces: FaceSet, features: list[_Features]) -> Directions:
         """The directions that say "this site", "this view" or "another day" and not who."""
         views = np.digitize([each.turn for each in features], _SITE_VIEWS)
-        return site_nuisance(_vectors(features), person_numbers(faces), views)
+        return site_nuisance(_vectors(features), person_numbers(faces), views, _SITE_RIDGE)
 
     def extract(self, face: Face) -> _Features:
         """The face's Fisher vector, taken to where a dot product is a score."""

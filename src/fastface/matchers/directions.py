@@ -56,3 +56,10 @@ class Directions:
     def _transposed(self) -> Array:
         """The same bytes with a row for each dimension. The scales are in `_back_weights`."""
         return Quantized.from_parts(Quantized(self.axes).values.T, 1.0).rows
+
+
+def group_means(vectors: Float32, groups: Array) -> Float32:
+    """(groups, dims), for groups that are numbered from 0 with none empty."""
+    counts = np.bincount(groups)
+    parts = np.split(vectors[np.argsort(groups, kind="stable")], np.cumsum(counts)[:-1])
+    return np.array([part.mean(0) for part in parts])
