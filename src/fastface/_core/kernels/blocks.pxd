@@ -66,7 +66,9 @@ cdef void load_rows(
 
 cdef void rows_to_columns(Block* block, const Model* model) noexcept nogil
 
-cdef void load_columns(Block* block, const Model* model, const real* rows) noexcept nogil
+cdef void load_columns(
+    Block* block, const Model* model, const real* rows, bint keep_rows,
+) noexcept nogil
 
 cdef void find_peaks(Block* block, Py_ssize_t n_scores) noexcept nogil
 

@@ -76,24 +76,33 @@ cdef void rows_to_columns(Block* block, const Model* model) noexcept nogil:
             )
 
 
-cdef void load_columns(Block* block, const Model* model, const real* rows) noexcept nogil:
-    """Centre a whole block straight into `columns`. It reads up to a vector past the last row."""
+cdef void load_columns(
+    Block* block, const Model* model, const real* rows, bint keep_rows,
+) noexcept nogil:
+    """Centre a whole block straight into `columns`. It reads up to a vector past the last row.
+
+    With `keep_rows` it fills `rows` too, whose padding is then not zero.
+    """
     cdef vf square[MOST_LANES]
     cdef vf high, low
     # With few components, scoring is over too soon to fetch the next block behind it.
     cdef Py_ssize_t fetched = 0 if model.n_components < 32 else block.n_upcoming
     cdef Py_ssize_t i, d, n_dims = model.n_dims
     cdef real* columns = block.columns
+    cdef real* kept = block.rows
+    cdef Py_ssize_t width = model.width
     cdef int r
     block.n = BLOCK
     for i from 0 <= i < BLOCK by LANES:
         for d from 0 <= d < n_dims by LANES:
-            high, low = load(model.centre_parts + d), load(model.centre_parts + model.width + d)
+            high, low = load(model.centre_parts + d), load(model.centre_parts + width + d)
             for r in range(LANES):
                 if fetched < block.n_upcoming:
                     prefetch(block.upcoming + fetched)
                     fetched += sizeof(vf)
                 square[r] = centred(load(rows + (i + r) * n_dims + d), high, low)
+            for r in range(LANES if keep_rows else 0):
+                store(kept + (i + r) * width + d, square[r])
             transpose(
                 <real*>square, LANES, columns + d * BLOCK + i, BLOCK, lanes_left(n_dims - d), LANES
             )

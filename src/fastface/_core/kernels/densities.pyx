@@ -169,9 +169,9 @@ cdef void score_block(
     block.upcoming = samples.data + (samples.n - n_later) * row_bytes
     block.n_upcoming = min(<Py_ssize_t>BLOCK, n_later) * row_bytes
     block.has_columns = suits_columns(model, samples.n)
-    keep_rows |= samples.is_double != <bint>IS_DOUBLE or n_later * model.n_dims < LANES
-    if block.has_columns and not keep_rows:
-        load_columns(block, model, <const real*>(samples.data + first * row_bytes))
+    cdef bint is_native = samples.is_double == <bint>IS_DOUBLE
+    if block.has_columns and is_native and n_later * model.n_dims >= LANES:
+        load_columns(block, model, <const real*>(samples.data + first * row_bytes), keep_rows)
     else:
         load_rows(block, model, samples, first)
         if block.has_columns:

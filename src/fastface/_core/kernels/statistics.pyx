@@ -60,13 +60,13 @@ cdef Py_ssize_t sums_size(const Model* model) noexcept nogil:
 cdef inline void add_row(
     int n_vectors, const real* row, real gamma, const real* mean, vf* first, vf* second,
 ) noexcept nogil:
-    cdef vf deviation, weighted
+    cdef vf shortfall, weighted
     cdef int v
     for v in range(n_vectors):
-        deviation = load(row + v * LANES) - load(mean + v * LANES)
-        weighted = deviation * splat(gamma)
-        first[v] += weighted
-        second[v] += weighted * deviation
+        shortfall = load(mean + v * LANES) - load(row + v * LANES)  # x86 subtracts from memory
+        weighted = shortfall * splat(gamma)
+        first[v] -= weighted
+        second[v] += weighted * shortfall
 
 
 cdef inline void add_moments(
@@ -103,20 +103,19 @@ cdef inline void add_column(
     const real* column, const real* gammas, int n, real mean, real* moments,
 ) noexcept nogil:
     """Add every sample's value in one dimension to two vectors of one component's moments."""
-    cdef vf deviation, weighted, first = load(moments), second = load(moments + LANES)
+    cdef vf shortfall, weighted, first = load(moments), second = load(moments + LANES)
     cdef int i
-    for i from 0 <= i < BLOCK by LANES:
-        if i < n:
-            deviation = load(column + i) - splat(mean)
-            weighted = deviation * load(gammas + i)
-            first += weighted
-            second += weighted * deviation
+    for i from 0 <= i < n by LANES:
+        shortfall = splat(mean) - load(column + i)
+        weighted = shortfall * load(gammas + i)
+        first -= weighted
+        second += weighted * shortfall
     store(moments, first)
     store(moments + LANES, second)
 
 
 cdef inline void add_members(
-    const Block* block, const Model* model, Py_ssize_t k, uint64_t members, real* moments,
+    int n, const Block* block, const Model* model, Py_ssize_t k, uint64_t members, real* moments,
 ) noexcept nogil:
     cdef Py_ssize_t d, width = model.width, stop = width, spare = n_spare(model)
     cdef const real* gammas = block.scores + k * BLOCK
@@ -125,7 +124,7 @@ cdef inline void add_members(
         stop -= LANES
         for d in range(spare):
             add_column(
-                block.columns + (stop + d) * BLOCK, gammas, block.n, mean[stop + d],
+                block.columns + (stop + d) * BLOCK, gammas, n, mean[stop + d],
                 moments + 2 * width + LANES * (1 + 2 * d),
             )
     for d from 0 <= d < stop by TILE_VECTORS * LANES:
@@ -186,22 +185,31 @@ cdef double weigh_block(
     return sum_log_densities(block, weights)
 
 
-cdef void add_block(const Block* block, const Model* model, real* sums) noexcept nogil:
-    """Add a weighed block to one task's sums."""
+cdef inline void add_samples(
+    int n, const Block* block, const Model* model, real* sums,
+) noexcept nogil:
     cdef uint64_t members
     cdef Py_ssize_t i, k
     cdef vf gamma, count
     for k in range(model.n_components):
         members, count = 0, load(sums + 2 * model.width)
-        for i from 0 <= i < BLOCK by LANES:
-            if i < block.n:
-                gamma = load(block.scores + k * BLOCK + i)
-                members |= lanes_at_least(gamma, splat(SMALLEST)) << i
-                count += gamma
+        for i from 0 <= i < n by LANES:
+            gamma = load(block.scores + k * BLOCK + i)
+            members |= lanes_at_least(gamma, splat(SMALLEST)) << i
+            count += gamma
         if members:
             store(sums + 2 * model.width, count)
-            add_members(block, model, k, members, sums)
+            add_members(n, block, model, k, members, sums)
         sums += component_size(model)
+
+
+cdef void add_block(const Block* block, const Model* shared, real* sums) noexcept nogil:
+    """Add a weighed block to one task's sums. With a constant count, a whole one's loops unroll."""
+    cdef Model model = shared[0]  # a copy that no store can alias
+    if block.n == BLOCK:
+        add_samples(BLOCK, block, &model, sums)
+    else:
+        add_samples(block.n, block, &model, sums)
 
 
 cdef void statistics_task(

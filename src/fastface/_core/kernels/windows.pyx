@@ -7,8 +7,8 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy
 
 from fastface._core.simd cimport (
-    LANES, MOST_LANES, from_bits, from_integers, lanes_at_least, load, multiply_pairs, splat,
-    splat_bits, store, to_bits, to_integers, vf, vmin, vu,
+    LANES, MOST_LANES, from_bits, from_integers, lanes_at_least, load, multiply_pairs, padded,
+    splat, splat_bits, store, to_bits, to_integers, vf, vmin, vu,
 )
 from fastface._core.tasks cimport require
 
@@ -100,10 +100,27 @@ cdef inline vf interpolate(const Frame* frame, const Points* points, Py_ssize_t 
     return upper + (lower - upper) * down
 
 
-cdef void sample_run(
-    const Frame* shared, double left, double top, Py_ssize_t n, float* sums,
+cdef inline bint is_interior(const Frame* frame, const Points* points, Py_ssize_t i) noexcept nogil:
+    """Can a vector of points be read a word at a time?"""
+    cdef vf x = load(points.xs + i), y = load(points.ys + i)
+    cdef vf margin = vmin(
+        vmin(x, splat(frame.last_wide_x) - x), vmin(y, splat(frame.height - 2) - y)
+    )
+    return lanes_at_least(margin, splat(0)) == (1 << LANES) - 1
+
+
+cdef void sample_edge(
+    const Frame* frame, const Points* points, Py_ssize_t start, float* greys,
 ) noexcept nogil:
-    """Add a sample to each of n sums, from the window's (left, top) rightwards.
+    cdef Py_ssize_t i
+    for i in range(start, start + LANES):
+        greys[i] = sample_point(frame, points.xs[i], points.ys[i])
+
+
+cdef void sample_run(
+    const Frame* shared, double left, double top, Py_ssize_t n, float* greys,
+) noexcept nogil:
+    """Write n samples, from the window's (left, top) rightwards.
 
     Placing, reading and interpolating are separate loops, since together they wait on each other.
     """
@@ -111,45 +128,52 @@ cdef void sample_run(
     cdef Points points
     cdef float x0 = frame.matrix[0][0] * left + frame.matrix[0][1] * top + frame.matrix[0][2]
     cdef float y0 = frame.matrix[1][0] * left + frame.matrix[1][1] * top + frame.matrix[1][2]
-    cdef vf x, y, margin, places = load(LANE_NUMBERS)
-    cdef Py_ssize_t i, j, start = n, stop = 0  # a line crosses the image's interior once at most
+    cdef vf x, y, places = load(LANE_NUMBERS)
+    cdef Py_ssize_t i, start = 0, stop = padded(n)
     for i from 0 <= i < n by LANES:
         x = splat(x0) + splat(frame.matrix[0][0]) * places
         y = splat(y0) + splat(frame.matrix[1][0]) * places
         places += splat(LANES)
         store(points.xs + i, x)
         store(points.ys + i, y)
-        margin = vmin(vmin(x, splat(frame.last_wide_x) - x), vmin(y, splat(frame.height - 2) - y))
-        if lanes_at_least(margin, splat(0)) == (1 << LANES) - 1:
-            start, stop = min(start, i), i + LANES
-            store(<float*>points.offsets + i, from_bits(
-                to_integers(y) * splat_bits(<uint32_t>frame.row_stride)
-                + to_integers(x) * splat_bits(<uint32_t>frame.pixel_stride)
-            ))
-        else:
-            for j in range(i, i + LANES):
-                sums[j] += sample_point(shared, points.xs[j], points.ys[j])
+        store(<float*>points.offsets + i, from_bits(
+            to_integers(y) * splat_bits(<uint32_t>frame.row_stride)
+            + to_integers(x) * splat_bits(<uint32_t>frame.pixel_stride)
+        ))
+    # A line crosses the image's interior once at most.
+    while start < stop and not is_interior(&frame, &points, start):
+        sample_edge(shared, &points, start, greys)
+        start += LANES
+    while start < stop and not is_interior(&frame, &points, stop - LANES):
+        stop -= LANES
+        sample_edge(shared, &points, stop, greys)
     read_corners(&frame, &points, start, stop)
     for i from start <= i < stop by LANES:
-        store(sums + i, load(sums + i) + interpolate(&frame, &points, i))
+        store(greys + i, interpolate(&frame, &points, i))
 
 
-cdef void sample_row(
-    const Frame* frame, Py_ssize_t y, Py_ssize_t width, int samples, unsigned char* out,
+cdef void sample_rows(
+    const Frame* frame, Py_ssize_t height, Py_ssize_t width, int samples, unsigned char* out,
 ) noexcept nogil:
     cdef float sums[RUN]
+    cdef float greys[RUN]
     cdef float scale = 1.0 / (WHITE * samples * samples)
-    cdef double across, down
-    cdef Py_ssize_t x, i, n
-    for x from 0 <= x < width by RUN:
-        n = min(<Py_ssize_t>RUN, width - x)
-        for i in range(RUN):
-            sums[i] = 0
-        for i in range(samples * samples):
-            across, down = (i % samples + 0.5) / samples - 0.5, (i // samples + 0.5) / samples - 0.5
-            sample_run(frame, x + across, y + down, n, sums)
-        for i in range(n):
-            out[x + i] = <unsigned char><int>(sums[i] * scale + <float>0.5)
+    cdef double step = 1.0 / samples, first = step / 2 - 0.5
+    cdef Py_ssize_t y, x, i, n
+    cdef int down, across
+    for y in range(height):
+        for x from 0 <= x < width by RUN:
+            n = min(<Py_ssize_t>RUN, width - x)
+            for down in range(samples):
+                for across in range(samples):
+                    sample_run(
+                        frame, x + first + across * step, y + first + down * step, n,
+                        &greys[0] if down or across else &sums[0],
+                    )
+                    for i in range(n if down or across else 0):
+                        sums[i] += greys[i]
+            for i in range(n):
+                out[y * width + x + i] = <unsigned char><int>(sums[i] * scale + <float>0.5)
 
 
 cdef Frame view_frame(const unsigned char[:, :, :] image, const double[:, :] matrix, bint bgr):
@@ -194,6 +218,5 @@ def sample_window(
     result = np.empty((height, width), np.uint8)
     cdef unsigned char[:, ::1] out = result
     with nogil:
-        for y in range(height):
-            sample_row(&frame, y, width, samples, &out[y, 0])
+        sample_rows(&frame, height, width, samples, &out[0, 0])
     return result
