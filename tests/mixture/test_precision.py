@@ -37,6 +37,19 @@ def test_an_outlier_of_any_size_in_any_column_leaves_the_clusters(rng, kind, dty
         assert gmm.score(X) == pytest.approx(-6.77, abs=0.1)  # the true model's entropy
 
 
+@pytest.mark.parametrize("kind", ["tied", "spherical"])
+@pytest.mark.parametrize("apart", [0.3, 1, 2, 4, 30, 150, 1e4])
+@pytest.mark.parametrize(("dtype", "rtol"), [("f4", 1e-5), ("f8", 1e-10)])
+def test_many_dimensions_keep_their_digits_however_far_apart(rng, kind, apart, dtype, rtol):
+    """Near components are scored by dot products, which would cancel for far ones."""
+    gmm = ff.GaussianMixture(16, covariance_type=kind)
+    gmm.weights_, gmm.means_ = np.full(16, 1 / 16), rng.normal(0, apart, (16, 64))
+    gmm.covariances_ = np.eye(64) if kind == "tied" else np.ones(16)
+    X = (gmm.means_.repeat(20, 0) + rng.normal(size=(320, 64))).astype(dtype)
+    terms = [multivariate_normal(mean).logpdf(X) for mean in gmm.means_]
+    assert_allclose(gmm.score_samples(X), logsumexp(terms, 0) - np.log(16), rtol=rtol)
+
+
 @each_type
 @pytest.mark.parametrize(("dtype", "largest"), [("f4", 1e30), ("f8", 1e250)])
 def test_outliers_of_several_sizes_in_more_rows_than_the_start_samples(rng, kind, dtype, largest):

@@ -19,6 +19,13 @@ cdef enum:
     MOST_TILE_COMPONENTS = 8
 
 
+# How a tile sums over the dimensions.
+cdef enum Sum:
+    SCALED       # z * z, of a diagonal form
+    DIFFERENCES  # (x - offset) ** 2, which is scaled afterwards
+    PRODUCTS     # x * offset, from which that follows in half the operations
+
+
 cdef void finish_component(Model* model, Py_ssize_t k, double weight) noexcept nogil:
     """Complete diagonal component k, given its variances as slopes and its mean as origin."""
     cdef real* slope = component(model, k)
@@ -58,8 +65,8 @@ cdef void set_model(Model* model, Parameters source) noexcept nogil:
 
 
 cdef inline void score_tile(
-    bint is_round, int n_components, int n_vectors, Block* block, const Model* model,
-    Py_ssize_t k, Py_ssize_t i,
+    Sum kind, int n_components, int n_vectors, Block* block, const Model* model, Py_ssize_t k,
+    Py_ssize_t i,
 ) noexcept nogil:
     """Some components on some vectors of samples. Constant counts keep the sums in registers."""
     cdef vf sums[MOST_TILE_COMPONENTS][TILE_VECTORS]
@@ -68,6 +75,7 @@ cdef inline void score_tile(
     cdef const real* x = block.columns + i
     cdef real* scores = block.scores + k * BLOCK + i
     cdef Py_ssize_t d, width = model.width
+    cdef bint is_round = kind != SCALED
     cdef int c, v
     for c in range(n_components):
         for v in range(n_vectors):
@@ -77,17 +85,23 @@ cdef inline void score_tile(
             slope = splat(1 if is_round else parameters[3 * c * width + d])
             offset = splat(parameters[(3 * c + 1) * width + d])
             for v in range(n_vectors):
-                z = standardized(is_round, load(x + d * BLOCK + v * LANES), slope, offset)
-                sums[c][v] -= z * z
+                z = load(x + d * BLOCK + v * LANES)
+                if kind == PRODUCTS:
+                    sums[c][v] += z * offset
+                else:
+                    z = standardized(is_round, z, slope, offset)
+                    sums[c][v] -= z * z
     for c in range(n_components):
         slope, offset = splat(parameters[3 * c * width]), splat(model.constants[k + c])
         for v in range(n_vectors):
-            z = sums[c][v] * (slope * slope) + offset if is_round else sums[c][v]
-            store(scores + c * BLOCK + v * LANES, z)
+            z = sums[c][v]
+            if kind == PRODUCTS:
+                z = splat(2) * z - (load(block.total + i + v * LANES) + splat(model.squares[k + c]))
+            store(scores + c * BLOCK + v * LANES, z * (slope * slope) + offset if is_round else z)
 
 
 cdef inline Py_ssize_t score_components(
-    bint is_round, int n_components, int n_vectors, Block* block, const Model* model, Py_ssize_t k,
+    Sum kind, int n_components, int n_vectors, Block* block, const Model* model, Py_ssize_t k,
 ) noexcept nogil:
     """Components from k on, for as long as they fill tiles. Returns the first that is left."""
     cdef Py_ssize_t share = groups_of(block.n_upcoming * n_components, model.n_components)
@@ -101,30 +115,45 @@ cdef inline Py_ssize_t score_components(
             fetched += 64
         i = 0
         while i + (n_vectors - 1) * LANES < block.n:
-            score_tile(is_round, n_components, n_vectors, block, model, k, i)
+            score_tile(kind, n_components, n_vectors, block, model, k, i)
             i += n_vectors * LANES
         while i < block.n:
-            score_tile(is_round, n_components, 1, block, model, k, i)
+            score_tile(kind, n_components, 1, block, model, k, i)
             i += LANES
         k += n_components
     return k
 
 
-cdef inline void score_tiles(bint is_round, Block* block, const Model* model) noexcept nogil:
+cdef inline void score_tiles(Sum kind, Block* block, const Model* model) noexcept nogil:
     """A subtraction needs a register for each sample, so those forms take fewer at a time."""
     cdef Py_ssize_t k = 0
-    if is_round or IS_DOUBLE or block.n <= 3 * LANES:
-        k = score_components(is_round, REGISTERS // 4, 2, block, model, k)
-    k = score_components(is_round, REGISTERS // 8, TILE_VECTORS, block, model, k)
-    score_components(is_round, 1, TILE_VECTORS, block, model, k)
+    if kind != SCALED or IS_DOUBLE or block.n <= 3 * LANES:
+        k = score_components(kind, REGISTERS // 4, 2, block, model, k)
+    k = score_components(kind, REGISTERS // 8, TILE_VECTORS, block, model, k)
+    score_components(kind, 1, TILE_VECTORS, block, model, k)
+
+
+cdef void square_columns(Block* block, Py_ssize_t n_dims) noexcept nogil:
+    """Leave each sample's squared length in `total`."""
+    cdef vf even, odd, x
+    cdef Py_ssize_t i, d
+    for i from 0 <= i < block.n by LANES:
+        even = odd = splat(0)
+        for d in range(n_dims):
+            x = load(block.columns + d * BLOCK + i)
+            even, odd = odd, even + x * x
+        store(block.total + i, even + odd)
 
 
 cdef void score_columns(Block* block, const Model* model) noexcept nogil:
     """log2 of every weighted density, with a sample in each lane. Tied samples are whitened."""
     if model.form == DIAGONAL:
-        score_tiles(False, block, model)
+        score_tiles(SCALED, block, model)
+    elif model.squares:
+        square_columns(block, model.n_dims)
+        score_tiles(PRODUCTS, block, model)
     else:
-        score_tiles(True, block, model)
+        score_tiles(DIFFERENCES, block, model)
 
 
 cdef vf score_row(const Model* model, const real* row, Py_ssize_t k) noexcept nogil:
@@ -156,7 +185,9 @@ cdef inline bint suits_columns(const Model* model, Py_ssize_t n) noexcept nogil:
     """Is a vector of so many samples, idle lanes and all, quicker than one row at a time?"""
     cdef Py_ssize_t width = model.width
     if model.form == FULL:
-        return n > 2 * LANES or n * (width * (width // LANES + 6) + 64) > 2 * width * (width + 4)
+        return n > 2 * LANES or (
+            n * (width * (width // LANES + 6) + 64) > 2 * model.n_dims * (model.n_dims + 4)
+        )
     return (2 if model.form == DIAGONAL else 3) * n * (width // LANES + 2) >= model.n_dims
 
 

@@ -15,6 +15,7 @@ cdef class Components:
 
     cdef int lay_out(self, Form form, means, centre, Py_ssize_t n_factors) except -1
     cdef int set_components(self, constants, slopes, offsets) except -1
+    cdef void allow_products(self, Py_ssize_t n_factors) noexcept
     cdef int set_factors(self, const double[:, :, ::1] factors) except -1
     cdef Samples samples(self, X) except *
     cdef object answer(self, X, Answer answer)

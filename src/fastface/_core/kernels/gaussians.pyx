@@ -48,9 +48,9 @@ cdef class Components:
         model.form, model.width = form, padded(model.n_dims)
         cdef Py_ssize_t size = 2 * model.width + model_size(model.n_components, model.n_dims)
         self.means, self.centre = means, centre
-        self.memory = allocate_reals(size + n_factors * factor_size(model))
+        self.memory = allocate_reals(size + n_factors * factor_size(model) + model.n_components)
         model.centre, model.centre_parts = &self.centre[0], <real*>self.memory.data
-        model.factors = model.centre_parts + size
+        model.factors, model.squares = model.centre_parts + size, NULL
         model.factor_stride = factor_size(model) if n_factors > 1 else 0
         model.negligible = 1e-14 if IS_DOUBLE else 1e-8
         clear_reals(model.centre_parts, size)
@@ -75,6 +75,26 @@ cdef class Components:
                 row[d], row[2 * width + d] = <real>scales[k], <real>(means[k, d] - model.centre[d])
                 row[width + d] = row[2 * width + d] if offsets is None else <real>own[k, d]
         return 0
+
+    cdef void allow_products(self, Py_ssize_t n_factors) noexcept:
+        """Expand squared distances, if that pays and if no mean is far enough out to lose digits.
+
+        Rounding is then of the size of the squares. This holds it to what centring already costs.
+        """
+        cdef Model* model = &self.model
+        cdef real* squares = model.factors + n_factors * factor_size(model)
+        cdef double square, most = (1e5 if IS_DOUBLE else 30) * sqrt(model.n_dims)
+        cdef Py_ssize_t k, d
+        if model.n_dims < 12 or model.n_components < 8:
+            return
+        for k in range(model.n_components):
+            square = 0
+            for d in range(model.width, model.width + model.n_dims):
+                square += (<double>component(model, k)[d]) ** 2
+            if not square * (<double>component(model, k)[0]) ** 2 < most:
+                return
+            squares[k] = <real>square
+        model.squares = squares
 
     cdef int set_factors(self, const double[:, :, ::1] factors) except -1:
         cdef Py_ssize_t k, n_dims = self.model.n_dims
@@ -162,7 +182,7 @@ cdef class Components:
             require(spans.shape[0] * BLOCK >= samples.n and spans.shape[1] == 2, "the spans' shape")
             for i in range(spans.shape[0]):
                 require(0 <= spans[i, 0] < spans[i, 1] <= n, "a span's ends")
-            job.spans = &spans[0, 0]
+            job.spans, model.squares = &spans[0, 0], NULL
             model.negligible = 1e-5  # spans leave out more than this already
         counts, first = values[:n], values[n:n + n * n_dims].reshape(n, n_dims)
         if moments == "pooled":
@@ -188,6 +208,7 @@ cdef class RoundGaussians(Components):
         n_dims = means.shape[1]
         constants = log_constants(weights, -0.5 * n_dims * np.log(variances), n_dims)
         self.set_components(constants, UNIT / np.sqrt(variances), None)
+        self.allow_products(0)
 
 
 cdef class TiedGaussians(Components):
@@ -199,6 +220,7 @@ cdef class TiedGaussians(Components):
         offsets = kernels().cross_product((means - centre).T.copy(), factors[0].T.copy())
         constants = log_constants(weights, np.log(factors[0].diagonal()).sum(), len(centre))
         self.set_components(constants, np.ones(len(means)), UNIT * offsets)
+        self.allow_products(1)
 
 
 cdef class FullGaussians(Components):
