@@ -35,8 +35,8 @@ def message(*fields):
     return encoded
 
 
-def onnx(weights=WEIGHTS, shape=(1, 3, SIDE, SIDE)):
-    """Flatten, then a matrix product."""
+def onnx(weights=WEIGHTS, shape=(1, 3, SIDE, SIDE), before=()):
+    """Flatten, then a matrix product. The nodes `before` go first."""
 
     def declared(name, sizes):
         dims = [(1, message((1 if isinstance(size, int) else 2, size))) for size in sizes]
@@ -44,6 +44,7 @@ def onnx(weights=WEIGHTS, shape=(1, 3, SIDE, SIDE)):
 
     tensor = message(*((1, n) for n in weights.shape), (2, 1), (8, "w"), (9, weights.tobytes()))
     graph = message(
+        *((1, node) for node in before),
         (1, message((1, "image"), (2, "flat"), (4, "Flatten"))),
         (1, message((1, "flat"), (1, "w"), (2, "vector"), (4, "MatMul"))),
         (5, tensor),
@@ -178,3 +179,21 @@ def test_a_bad_file_is_named(path, content, cause):
 def test_a_detector_is_not_taken_for_a_face_network(detector):
     with pytest.raises(ff.FormatError, match="one vector"):
         Network(detector)
+
+
+@pytest.mark.parametrize("strides", [[(8, 0), (8, 2)], [(8, bytes([2, 0]))], []])
+def test_a_stride_of_zero_is_refused_before_opencv_divides_by_it(path, strides):
+    sizes = (
+        (5, message((1, "kernel_shape"), (8, 2), (8, 2))),
+        (5, message((1, "strides"), *strides)),
+    )
+    path.write_bytes(onnx(before=[message((1, "image"), (2, "small"), (4, "MaxPool"), *sizes)]))
+    with pytest.raises(ff.FormatError, match="is damaged, or is not an ONNX file"):
+        Network(path)
+
+
+def test_a_network_that_cannot_run_prints_nothing(path, capfd):
+    path.write_bytes(onnx().replace(b"Flatten", b"Flutter"))
+    with pytest.raises(ff.FormatError, match="cannot run it"):
+        Network(path)
+    assert capfd.readouterr() == ("", "")

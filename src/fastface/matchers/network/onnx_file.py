@@ -14,6 +14,7 @@ from fastface._core import Array, Float32
 from fastface._core.protobuf import fields, varint
 from fastface.errors import FormatError, file_errors
 from fastface.faces.alignment import LARGEST_SIDE
+from fastface.faces.video import opencv_silenced
 
 _LARGEST_BYTES = 1 << 31  # Protocol Buffers' own limit
 _USUAL_SIDE = 112  # where the file leaves it open
@@ -24,10 +25,12 @@ _GRAPH_NODE, _GRAPH_INITIALIZER, _GRAPH_INPUT = 1, 5, 11
 _GRAPH_VALUES = (11, 12, 13)  # inputs, outputs and those between
 _NODE_TEXTS, _NODE_ATTRIBUTE = (1, 2, 3, 4, 7), 5  # inputs, outputs, name, operator and domain
 _ATTRIBUTE_TEXTS = (1, 4)  # its name, and its value if that is text
+_ATTRIBUTE_NAME, _ATTRIBUTE_NUMBERS = 1, (3, 8)  # one whole number, or a list of them
 _TENSOR_NAME, _TENSOR_EXTERNAL_DATA = 8, 13
 _VALUE_NAME = 1
 _VALUE_TO_SHAPE = (2, 1, 2)  # type, tensor_type, shape
 _SHAPE_DIM, _DIM_VALUE = 1, 1
+_DIVISORS = (b"strides", b"dilations", b"kernel_shape", b"group", b"blocksize")  # attributes
 
 
 class OnnxFile:
@@ -74,7 +77,8 @@ class OnnxFile:
             try:
                 network = self._idle.pop()
             except IndexError:
-                network = cv2.dnn.readNetFromONNX(np.frombuffer(self.content, np.uint8))
+                with opencv_silenced():
+                    network = cv2.dnn.readNetFromONNX(np.frombuffer(self.content, np.uint8))
             network.setInput(np.ascontiguousarray(image.transpose(self._axes))[None])
             outputs = network.forward(network.getUnconnectedOutLayersNames())
         except cv2.error as error:
@@ -95,6 +99,8 @@ class OnnxFile:
             inputs = [fields(value) for value in graph[_GRAPH_INPUT]]
             for text in (*names, *_texts(graph)):
                 bytes(text).decode()  # OpenCV crashes when it quotes other bytes in an error
+            if not all(0 < divisor < 1 << 16 for divisor in _divisors(graph)):
+                raise ValueError("a stride or a size is zero")  # by which OpenCV would divide
             shapes = [_shape(each) for each in inputs if bytes(each[_VALUE_NAME][0]) not in names]
         except (LookupError, ValueError) as error:
             raise FormatError(f"{self.name} is damaged, or is not an ONNX file") from error
@@ -114,6 +120,18 @@ def _texts(graph: dict[int, list[memoryview]]) -> Iterator[memoryview]:
         for attribute in map(fields, node[_NODE_ATTRIBUTE]):
             for number in _ATTRIBUTE_TEXTS:
                 yield from attribute[number]
+
+
+def _divisors(graph: dict[int, list[memoryview]]) -> Iterator[int]:
+    """The strides, kernel sizes and so on of a graph's nodes. One with no value is zero."""
+    for node in map(fields, graph[_GRAPH_NODE]):
+        for attribute in map(fields, node[_NODE_ATTRIBUTE]):
+            if any(name in _DIVISORS for name in attribute[_ATTRIBUTE_NAME]):
+                listed = b"".join(each for n in _ATTRIBUTE_NUMBERS for each in attribute[n])
+                numbers, at = memoryview(listed or b"\0"), 0
+                while at < len(numbers):
+                    value, at = varint(numbers, at)
+                    yield value
 
 
 def _shape(message: dict[int, list[memoryview]]) -> list[int | None]:
