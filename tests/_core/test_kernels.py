@@ -61,6 +61,15 @@ def test_to_grey_gives_opencvs_levels(build, seed, height, width, channels, step
         assert_array_equal(got, wanted)
 
 
+@given(seeds, sizes, sizes, st.integers(1, 12))
+def test_shrink(build, seed, height, width, factor):
+    whole = np.random.default_rng(seed).integers(0, 256, (height * factor, width * factor), "u1")
+    got, wanted = twins(build, "shrink", np.pad(whole, (0, factor - 1)), factor)
+    assert_array_equal(got, wanted)
+    areas = cv2.resize(whole.astype("f4"), (width, height), interpolation=cv2.INTER_AREA)
+    assert_allclose(wanted, areas, atol=0.501)
+
+
 @given(seeds, sizes, sizes, lengths)
 def test_sample_surface(build, seed, height, width, n):
     rng = np.random.default_rng(seed)

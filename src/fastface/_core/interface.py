@@ -71,6 +71,7 @@ class Kernels:
     normalize_patches = Twin(patches.normalize_patches)
     sample_surface = Twin(pixels.sample_surface)
     sample_window = Twin(windows.sample_window)
+    shrink = Twin(greys.shrink)
     standardize = Twin(pixels.standardize)
     to_grey = Twin(greys.to_grey)
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from fastface._core import Array, Float64
+import numpy as np
+
+from fastface._core import Array, Float64, kernels
 from fastface.faces.image import Bounds, Pixels
 from fastface.faces.landmarks import face_size
 
@@ -46,6 +48,8 @@ def surroundings(landmarks: Float64, shape: tuple[int, int]) -> tuple[Bounds, fl
 def _shrunk(pixels: Array, factor: int) -> Array:
     if factor <= 1:
         return pixels
+    if pixels.ndim == 2 and pixels.dtype == np.uint8 and pixels.strides[1] == 1:
+        return kernels().shrink(pixels, factor)
     import cv2
 
     height, width = pixels.shape[0] // factor, pixels.shape[1] // factor

@@ -31,8 +31,7 @@ cdef struct Model:
     Py_ssize_t width          # n_dims, padded to whole vectors
     real* components          # (n_components, 3, width): slope, offset and origin; padding is zero
     real* constants           # (n_components,)
-    real* squares             # (n_components,): each offset's squared length, if |z| ** 2 of a round
-                              # or tied form may be expanded into dot products; else NULL
+    real* squares             # (n_components,): |offset| ** 2 if |z| ** 2 may be expanded, or NULL
     real* factors             # lower triangles, as `triangles.pxd` packs them
     Py_ssize_t factor_stride  # zero if the components share one
     const double* centre      # (n_dims,): taken from samples and means before they are rounded

@@ -1,8 +1,8 @@
-# Colour to grey, in the arithmetic of `reference/greys.py`.
+# The bytes of a face's region: colour to grey, and shrinking. `reference/greys.py` documents them.
 
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 
-from fastface._core.tasks cimport require
+from fastface._core.tasks cimport Buffer, allocate, clear, require
 
 import numpy as np
 
@@ -38,4 +38,41 @@ def to_grey(const unsigned char[:, :, :] image, bint bgr):
                 weigh_row(&image[y, 0, 0], n, 4, 1, first, second, third, &out[y, 0])
             else:
                 weigh_row(&image[y, 0, 0], n, step, across, first, second, third, &out[y, 0])
+    return result
+
+
+cdef inline void average_columns(
+    const uint32_t* sums, Py_ssize_t n, Py_ssize_t factor, unsigned char* out,
+) noexcept nogil:
+    cdef Py_ssize_t x, i
+    cdef uint64_t total
+    for x in range(n):
+        total = factor * factor // 2
+        for i in range(factor):
+            total += sums[x * factor + i]
+        out[x] = <unsigned char>(total // <uint64_t>(factor * factor))
+
+
+def shrink(const unsigned char[:, :] image, Py_ssize_t factor):
+    require(0 < factor <= min(image.shape[0], image.shape[1]), "the factor")
+    require(image.strides[1] == 1 or image.shape[1] == 1, "the image's strides")
+    cdef Py_ssize_t y, x, i, height = image.shape[0] // factor, width = image.shape[1] // factor
+    result = np.empty((height, width), np.uint8)
+    cdef unsigned char[:, ::1] out = result
+    cdef Buffer scratch = allocate(width * factor)
+    cdef uint32_t* sums = <uint32_t*>scratch.data
+    cdef const unsigned char* row
+    with nogil:
+        for y in range(height):
+            clear(scratch.data, width * factor)
+            for i in range(factor):
+                row = &image[y * factor + i, 0]
+                for x in range(width * factor):
+                    sums[x] += row[x]
+            if factor == 2:  # the small factors have the most pixels to write
+                average_columns(sums, width, 2, &out[y, 0])
+            elif factor == 3:
+                average_columns(sums, width, 3, &out[y, 0])
+            else:
+                average_columns(sums, width, factor, &out[y, 0])
     return result

@@ -1,4 +1,7 @@
-"""Colour to grey. OpenCV gives the same values, but wakes its threads for a face's few pixels."""
+"""The bytes of a face's region: colour to grey, and shrinking.
+
+OpenCV does both, but it wakes its threads for them, and takes longer to import than to decide.
+"""
 
 from __future__ import annotations
 
@@ -14,3 +17,11 @@ def to_grey(image: Array, bgr: bool) -> Array:
     sums = image[:, :, :3] @ np.array(WEIGHTS[::-1] if bgr else WEIGHTS, np.int32)
     grey: Array = ((sums + (1 << 14)) >> 15).astype(np.uint8)
     return grey
+
+
+def shrink(image: Array, factor: int) -> Array:
+    """The rounded mean of each whole square of a uint8 grey image, whose rows are contiguous."""
+    height, width = image.shape[0] // factor, image.shape[1] // factor
+    squares = image[: height * factor, : width * factor].reshape(height, factor, width, factor)
+    means: Array = (squares.sum((1, 3), np.int64) + factor**2 // 2) // factor**2
+    return means.astype(np.uint8)
