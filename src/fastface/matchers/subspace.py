@@ -17,6 +17,7 @@ from fastface.matchers.interface.embedding import Embedding
 from fastface.matchers.storage.encoding import storable
 
 _EXACT_UP_TO = 3000  # rows or columns; past this, PCA is randomised
+_ALL_EIGENPAIRS_UP_TO = 1000
 
 
 @storable
@@ -39,8 +40,6 @@ class Subspace:
 
 def leading_axes(rows: Array, most: int) -> tuple[Float32, Float64]:
     """Up to `most` right singular vectors as rows, and their singular values, none tiny."""
-    from scipy.linalg import eigh
-
     most = min(most, *rows.shape)
     if min(rows.shape) > _EXACT_UP_TO:
         from sklearn.utils.extmath import randomized_svd
@@ -49,11 +48,22 @@ def leading_axes(rows: Array, most: int) -> tuple[Float32, Float64]:
     else:  # the eigenvectors of the smaller of the two square matrices
         few_rows = len(rows) <= rows.shape[1]
         square = (rows @ rows.T if few_rows else rows.T @ rows).astype(np.float64, copy=False)
-        values, vectors = eigh(square, subset_by_index=(len(square) - most, len(square) - 1))
+        values, vectors = _largest_eigenpairs(square, most)
         sizes, basis = np.sqrt(np.maximum(values[::-1], 1e-30)), vectors[:, ::-1].T
         basis = basis.astype(rows.dtype) @ rows / sizes[:, None] if few_rows else basis
     kept = sizes > (1e-3 if rows.dtype == np.float32 else 1e-4) * max(sizes[0], 1)
     return np.ascontiguousarray(basis[kept], np.float32), sizes[kept].astype(np.float64)
+
+
+def _largest_eigenpairs(square: Float64, n: int) -> tuple[Float64, Float64]:
+    """In rising order. SciPy can find only some, but its threads then contend with NumPy's."""
+    if len(square) <= _ALL_EIGENPAIRS_UP_TO:
+        values, vectors = np.linalg.eigh(square)
+    else:
+        from scipy.linalg import eigh
+
+        values, vectors = eigh(square, subset_by_index=(len(square) - n, len(square) - 1))
+    return values[-n:], vectors[:, -n:]
 
 
 def principal_subspace(rows: Float32, most: int) -> tuple[Subspace, Float64]:
