@@ -117,7 +117,7 @@ class GaussianMixture(FittedMixture, sklearn.mixture.GaussianMixture):  # type: 
         """
         mixture, adapted = self.mixture_, copy.copy(self)
         adapted.mixture_ = mixture.adapt(
-            self._validated(X), relevance, max_iter, early_stop=False, update=update
+            self._for_scoring(X, mixture), relevance, max_iter, early_stop=False, update=update
         )
         return adapted
 
@@ -127,7 +127,7 @@ class GaussianMixture(FittedMixture, sklearn.mixture.GaussianMixture):  # type: 
         If `improved`, each value is raised to the power `alpha`, and the whole has unit length.
         """
         mixture: BaseMixture = self.mixture_
-        return mixture.fisher_vector(self._validated(X), improved=improved, alpha=alpha)
+        return mixture.fisher_vector(self._for_scoring(X, mixture), improved=improved, alpha=alpha)
 
     def likelihood_ratios(
         self, clients: Iterable[Any], recordings: Iterable[Any], shortlist: int | None = 5
@@ -255,19 +255,24 @@ class GaussianMixture(FittedMixture, sklearn.mixture.GaussianMixture):  # type: 
             kind = InputTypeError if isinstance(error, TypeError) else InputError
             raise kind(str(error)) from error
 
+    def _for_scoring(self, X: Any, mixture: BaseMixture) -> Any:
+        """A plain array skips scikit-learn's validation, which costs as much as a thousand rows."""
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size
+        if plain and X.shape[1] == mixture.n_dims and "feature_names_in_" not in self.__dict__:
+            return X
+        return self._validated(X)
+
     def _each_row(self, function: Callable[[BaseMixture, Array], Array], X: Any) -> Any:
         mixture = self.mixture_
-        # scikit-learn's validation takes longer than scoring a thousand rows.
-        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and X.size
-        if not plain or X.shape[1] != mixture.n_dims or "feature_names_in_" in self.__dict__:
-            X = self._validated(X)
+        X = self._for_scoring(X, mixture)
         if type(X) is np.ndarray and (X.size < _SMALL or checks.suits_kernels(X)):
             return function(mixture, X)
         return _source_of(X).map_rows(partial(function, mixture))
 
     def _totals(self, X: Any, sample_weight: Any) -> tuple[float, float]:
-        summarize = partial(_chunk_totals, self.mixture_)
-        total, weight = _source_of(self._validated(X), sample_weight).total(summarize).tolist()
+        mixture = self.mixture_
+        source = _source_of(self._for_scoring(X, mixture), sample_weight)
+        total, weight = source.total(partial(_chunk_totals, mixture)).tolist()
         if not weight:
             raise InputError("sample_weight must contain at least one weight above zero")
         return total, weight
