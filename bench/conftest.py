@@ -6,6 +6,7 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 from peers import on_one_cpu
+from samples import Samples
 from threadpoolctl import threadpool_limits
 
 import fastface as ff
@@ -13,6 +14,11 @@ from fastface.evaluation.plots import new_figure
 
 SECONDS = defaultdict(dict)  # job -> contender -> (median, 99th percentile or None)
 KERNEL_JOBS = set()
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    return Samples(tmp_path_factory.mktemp("bench"))
 
 
 @pytest.fixture
@@ -39,6 +45,7 @@ def pytest_addoption(parser):
 
 def pytest_terminal_summary(terminalreporter, config):
     best, lines, ratios = ff.info()["kernels"], [], {}
+    narrower = ff.info()["available_kernels"][1:-1]
     for job, times in SECONDS.items():
         if best not in times:
             continue
@@ -54,13 +61,13 @@ def pytest_terminal_summary(terminalreporter, config):
             ratios[f"{job} ({fastest})"] = times[fastest][0] / median
         cells = [job, readable(median), readable(p99)]
         cells += [f"{median / own['2 threads']:.2f}×" if "2 threads" in own else ""]
-        cells += [" / ".join(readable(own[name]) for name in ("avx2", "baseline") if name in own)]
+        cells += [" / ".join(readable(own.get(name)) for name in narrower)]
         cells += [f"{own['reference'] / median:.0f}×" if "reference" in own else "", peers]
         lines.append("| " + " | ".join(cells) + " |")
     terminalreporter.section(f"one thread on {best}; a ratio is the other's time over ours")
     terminalreporter.line(
-        "| job | median | 99th percentile | gain from 2 threads | AVX2 / baseline | reference "
-        "| peers |\n|---|--:|--:|--:|--:|--:|---|"
+        f"| job | median | 99th percentile | gain from 2 threads | {' / '.join(narrower)} "
+        "| reference | peers |\n|---|--:|--:|--:|--:|--:|---|"
     )
     terminalreporter.line("\n".join(lines))
     if path := config.getoption("--chart"):

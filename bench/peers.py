@@ -93,6 +93,22 @@ def numpy_adapt(mixture, X, iterations, relevance=10):
     return form
 
 
+def numpy_ratios(matrices, constants, recordings, shortlist=5):
+    """Of models in their linear form, the world first. A component meets the rows that list it."""
+    expanded = powers(np.concatenate(recordings))
+    world = expanded @ matrices[0].T + constants[0].T
+    picks = np.argpartition(world, -shortlist)[:, -shortlist:].ravel()
+    order = np.argsort(picks, kind="stable")
+    scores = np.empty((len(picks), len(matrices)), "f4")
+    for k, places in enumerate(np.split(order, np.cumsum(np.bincount(picks))[:-1])):
+        scores[places] = expanded[places // shortlist] @ matrices[:, k].T + constants[:, k].T
+    scores = scores.reshape(len(expanded), shortlist, -1)
+    peak = scores.max(1)
+    rows = np.log(np.exp(scores - peak[:, None]).sum(1)) + peak
+    means = rows.reshape(len(recordings), -1, len(matrices)).mean(1).T
+    return means[1:] - means[0]
+
+
 def in_blocks(function, form, X):
     """A few thousand rows at a time, which keeps NumPy's temporaries in cache."""
     rows = max(256, (1 << 17) // max(len(form[0]), X.shape[1]))

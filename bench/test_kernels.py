@@ -8,19 +8,25 @@ import cv2
 import numpy as np
 import peers
 import pytest
+from mixture_grid import PEERS as GRID_PEERS
 from sklearn.mixture import GaussianMixture
 from sklearn.svm import SVC
 
 import fastface as ff
 from fastface._core.quantized import Quantized
-from fastface.evaluation.jobs import JOBS, int8_search, mixture_and_samples, score_matrix, whole_fit
+from fastface.evaluation.jobs import JOBS, int8_search, mixture_and_samples, whole_fit
 
 LARGE = {
     "int8 search 1000000x128": partial(int8_search, 1_000_000, 128),
     "fit 200000x35x32": partial(whole_fit, 200_000, 35, 32),
-    "concatenated score_matrix 500x500": partial(score_matrix, "concatenated", 500, 500),
 }
 EVERY_JOB = JOBS | LARGE
+
+
+def full_peer(scores, mixture, X):
+    gmm = ff.GaussianMixture(mixture.n_components)
+    gmm.mixture_ = mixture
+    return scores(gmm, X)
 
 
 def sklearn_em(start, X, *_):
@@ -82,6 +88,7 @@ def mixture_peers(method, theirs=None):
 PEERS = {
     "dct_features": {"NumPy": lambda *arguments: partial(peers.numpy_dct, *arguments)},
     "log_likelihood": mixture_peers("log_likelihood", "score_samples"),
+    "full log_likelihood": {name: partial(full_peer, peer) for name, peer in GRID_PEERS.items()},
     "responsibilities": mixture_peers("responsibilities", "predict_proba"),
     "statistics": mixture_peers("statistics"),
     "adapt": {"NumPy": lambda mixture, X: partial(peers.numpy_adapt, mixture, X, 3)},

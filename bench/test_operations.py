@@ -1,189 +1,219 @@
-"""Every other public operation and each command, beside the library call that it rests on."""
+"""Every other public operation, on each instruction set and two threads, beside its peers."""
 
 import io
-import itertools
-import subprocess
-import sys
-from functools import cached_property, partial
+import os
+import shutil
+from collections import deque
+from functools import partial
+from itertools import cycle
 
 import cv2
 import numpy as np
+import peers
 import pytest
-from large_galleries import filled
+from mixture_grid import model_and_samples
 from PIL import Image
+from skimage.feature import fisher_vector
 from sklearn.decomposition import PCA
 from sklearn.metrics import roc_curve
+from sklearn.mixture import GaussianMixture
 
 import fastface as ff
-from fastface.datasets.synthetic import render_head
-from fastface.evaluation.jobs import heads
-from fastface.faces.detector_model import model_path
+from fastface.faces.video import Video
 from fastface.matchers.hybrid.matcher import PRETRAINED
 from fastface.matchers.naming import make_matchers
 
-OURS = ff.info()["kernels"]
+KERNELS = [name for name in ff.info()["available_kernels"] if name != "reference"]
+VGA, FULL_HD, PHOTO = (640, 480), (1920, 1080), (4000, 3000)
+OPERATIONS = {}  # by name: a function from the samples to our call and the peers', and their names
 
 
-class Data:
-    """What the operations work on, made when first asked for."""
+def operation(name, *cases, beside=()):
+    """Register a function once for each tuple of its first arguments, which fill in the name."""
 
-    def __init__(self, folder):
-        self.folder, self.face, self.counter = folder, heads()[0], itertools.count()
+    def register(function):
+        for case in cases or [()]:
+            OPERATIONS[name.format(*case)] = partial(function, *case), beside
+        return function
 
-    def photo(self, width, height):
-        """A JPEG with a head in it, and a sensor's noise."""
-        path = self.folder / f"{width}.jpg"
-        if not path.exists():
-            side = min(width, height)
-            image = np.full((height, width), 90.0, "f4")
-            image[:side, :side] = cv2.resize(render_head(0, size=400)[0], (side, side))
-            image = image[..., None] + np.random.default_rng(0).normal(0, 3, (height, width, 3))
-            Image.fromarray(image.clip(0, 255).astype("u1")).save(path, quality=90)
-        return path
-
-    def gallery(self, n_people):
-        gallery = ff.Gallery.open(filled(self.folder / f"{n_people}.db", n_people))
-        if gallery.calibration is None:
-            gallery.set_threshold(-9, identify_threshold=-9)
-        return gallery
-
-    @cached_property
-    def site(self):
-        return ff.synthetic_faces(20, poses=[0], shots=2, first=50)
-
-    @cached_property
-    def people(self):
-        for number, face in enumerate(self.site):
-            (self.folder / "people" / face.subject).mkdir(parents=True, exist_ok=True)
-            path = self.folder / "people" / face.subject / f"{number}.png"
-            Image.fromarray(face.image[45:135, 43:117]).save(path)
-        return self.folder / "people"
+    return register
 
 
-@pytest.fixture(scope="session")
-def data(tmp_path_factory):
-    return Data(tmp_path_factory.mktemp("bench"))
+def mobilefacenet():
+    if not os.environ.get("FASTFACE_MOBILEFACENET"):
+        pytest.skip("FASTFACE_MOBILEFACENET does not name the network")
+    return peers.MobileFaceNet()
 
 
-def decoding(size, data):
-    content = data.photo(*size).read_bytes()
-    yield OURS, partial(ff.Face.cropped, content)
-    yield "Pillow", lambda: np.asarray(Image.open(io.BytesIO(content)).convert("L"))
+def anew(face):
+    """The same face, with nothing worked out yet."""
+    return ff.Face(face.image, face.landmarks, subject=face.subject)
 
 
+@operation("BLAS alone, 8.6e9 multiply-adds")
+def peak(_):
+    square = np.ones((2048, 2048), "f4")
+    yield partial(np.dot, square, square)
+
+
+@operation("decode {}x{}", VGA, PHOTO, beside=["OpenCV", "Pillow"])
+def decoding(width, height, samples):
+    content = samples.photo(width, height).read_bytes()
+    yield partial(ff.Face.cropped, content)
+    yield partial(cv2.imdecode, np.frombuffer(content, "u1"), cv2.IMREAD_GRAYSCALE)
+    yield lambda: np.asarray(Image.open(io.BytesIO(content)).convert("L"))
+
+
+@operation("JPEG {}x{} to a decision", VGA, PHOTO, beside=["OpenCV and ONNX Runtime"])
+def deciding(width, height, samples):
+    content, gallery = samples.photo(width, height).read_bytes(), samples.gallery(1000)
+    yield lambda: gallery.verify("p7", ff.Face.detect(content, smallest=height / 6))
+    reading = cv2.IMREAD_COLOR if width < 2000 else cv2.IMREAD_REDUCED_COLOR_4
+    steps = [partial(cv2.imdecode, np.frombuffer(content, "u1"), reading), mobilefacenet().bare]
+    steps += [peers.onnx_yunet(160, 128), peers.onnx_yunet(96, 96)]
+    yield lambda: [step() for step in steps]
+
+
+@operation("Face.detect {}x{}", VGA, PHOTO)
+def detecting(width, height, samples):
+    yield partial(ff.Face.detect, np.asarray(Image.open(samples.photo(width, height))))
+
+
+@operation("Tracker.update {}x{}", VGA, FULL_HD)
+def tracking(width, height, samples):
+    tracker, frames = ff.Tracker(), cycle(samples.frames(width, height))
+    yield lambda: tracker.update(next(frames))
+
+
+@operation("assess")
+def assessing(samples):
+    yield lambda: ff.assess(anew(samples.face))
+
+
+@operation("faces_in_video, 10 s", beside=["decoding alone"])
+def sampling_video(samples):
+    yield partial(ff.faces_in_video, samples.video)
+    yield lambda: deque(Video(samples.video).frames(), 0)
+
+
+@operation("Network.score", beside=["ONNX Runtime"])
+def network(samples):
+    theirs, face = mobilefacenet(), samples.face
+    ours = ff.Network(os.environ["FASTFACE_MOBILEFACENET"])
+    yield partial(ours.score, ours.enroll(face), face)
+    yield partial(theirs.embed, face.image, face.landmarks)
+
+
+@operation("verify, {} frames", (5,), (100,))
+def attempting(n_frames, samples):
+    gallery = samples.gallery(1000)
+    yield lambda: gallery.verify("p7", [anew(samples.face) for _ in range(n_frames)])
+
+
+@operation("identify among {}", (1000,), (100_000,))
+def identifying(n_people, samples):
+    gallery = samples.gallery(n_people)
+    yield lambda: gallery.identify(anew(samples.face))
+
+
+@operation("enroll and remove {}", (1000,), (100_000,))
+def enrolling(n_people, samples):
+    gallery = samples.gallery(n_people)
+    yield lambda: (gallery.enroll("new", samples.face, force=True), gallery.remove("new"))
+
+
+@operation("another's enroll, then search 100000")
+def following(samples):
+    reader, writer, face = samples.gallery(100_000), samples.gallery(100_000), samples.face
+    names = (f"new{number}" for number in samples.counter)
+    yield lambda: (writer.enroll(next(names), face, force=True), reader.search(face))
+
+
+@operation("rename {}", (1000,), (100_000,))
+def renaming(n_people, samples):
+    yield partial(samples.gallery(n_people).rename, "p7", "p7")
+
+
+@operation("backup {}", (1000,), (100_000,), beside=["copy and fsync"])
+def backing_up(n_people, samples):
+    copy = samples.folder / "copy.db"
+    yield partial(samples.gallery(n_people).backup, copy, replace=True)
+
+    def plain():
+        with shutil.copyfile(samples.folder / f"{n_people}.db", copy).open("rb") as file:
+            os.fsync(file)
+
+    yield plain
+
+
+@operation("load_matcher", beside=["numpy.load"])
+def loading(_):
+    yield partial(ff.load_matcher, PRETRAINED)
+    yield lambda: dict(np.load(PRETRAINED))
+
+
+@operation("pca fit, 80 faces", beside=["scikit-learn"])
+def principal_components(samples):
+    matcher = ff.PCAFaces()
+    yield partial(matcher.fit, samples.site)
+    yield lambda: PCA().fit([matcher.crop(face).ravel() for face in samples.site])
+
+
+@operation("{} fit, 80 faces", ("free-parts",), ("supervector",))
+def training(method, samples):
+    yield partial(make_matchers([method])[method].fit, samples.site)
+
+
+@operation("equal_error_rate {}", (10_000,), (10_000_000,), beside=["scikit-learn"])
 def error_rate(n, _):
     scores, genuine = np.random.default_rng(0).normal(size=n), np.arange(n) % 100 == 0
-    yield OURS, partial(ff.equal_error_rate, scores[genuine] + 2, scores[~genuine])
-    yield "scikit-learn", partial(roc_curve, genuine, scores + 2 * genuine)
+    yield partial(ff.equal_error_rate, scores[genuine] + 2, scores[~genuine])
+    yield partial(roc_curve, genuine, scores + 2 * genuine)
 
 
-def loading(_):
-    yield OURS, partial(ff.load_matcher, PRETRAINED)
-    yield "numpy.load", lambda: dict(np.load(PRETRAINED))
+@operation("fisher_vector {}x{}x{}", (200, 32, 16), (20_000, 64, 256), beside=["scikit-image"])
+def encoding(n, dims, k, _):
+    gmm, X = model_and_samples("diag", "float32", n, dims, k)
+    yield partial(gmm.fisher_vector, X)
+    theirs = GaussianMixture(k, covariance_type="diag")
+    for name in ("weights_", "means_", "covariances_", "precisions_cholesky_"):
+        setattr(theirs, name, getattr(gmm, name).astype("f4"))
+    yield partial(fisher_vector, X, theirs)
 
 
-def training(method, data):
-    matcher = make_matchers([method])[method]
-    yield OURS, partial(matcher.fit, data.site)
-    if method == "pca":
-        yield "scikit-learn", lambda: PCA().fit([matcher.crop(f).ravel() for f in data.site])
+@operation("{} adapt {}x{}x{}", ("full", 500, 20, 16), ("full", 20_000, 40, 64))
+def adapting(kind, n, dims, k, _):
+    gmm, X = model_and_samples(kind, "float32", n, dims, k)
+    yield partial(gmm.adapt, X)
 
 
-def peak(_):
-    """The processor's limit, as a large product: 2 ** 33 multiply-adds."""
-    square = np.ones((2048, 2048), "f4")
-    yield OURS, partial(np.dot, square, square)
-
-
-def changing(data):
-    reader, writer = data.gallery(100_000), data.gallery(100_000)
-
-    def enrol():
-        writer.enroll(f"new{next(data.counter)}", data.face, force=True)  # the same face again
-
-    yield OURS, lambda: (enrol(), reader.search(data.face))
-    yield "enroll alone", enrol
-
-
-def enrolling(n_people, data):
-    gallery = data.gallery(n_people)
-    yield OURS, lambda: (gallery.enroll("new", data.face, force=True), gallery.remove("new"))
-
-
-def removing(data):
-    gallery = data.gallery(1000)
-    remove = [
-        sys.executable,
-        "-m",
-        "fastface",
-        "remove",
-        data.folder / "1000.db",
-        "old",
-    ]
-    run = partial(subprocess.run, remove, check=True, capture_output=True)
-    yield OURS, lambda: (gallery.enroll("old", data.face, force=True), run())
-
-
-def command(line, data):
-    data.gallery(1000)
-    names = {"GALLERY": data.folder / "1000.db", "MODEL": data.folder / "model.npz"}
-    names |= {
-        "PHOTO": data.photo(4000, 3000),
-        "PEOPLE": data.people,
-        "COPY": data.folder / "copy.db",
-    }
-    if "PHOTO" in line and not model_path().exists():
-        pytest.skip("the detector's model is not here")
-    run = partial(subprocess.run, check=True, capture_output=True)
-    yield (
-        OURS,
-        partial(run, [sys.executable, "-m", "fastface", *(names.get(w, w) for w in line.split())]),
-    )
-
-
-def starting(_):
-    yield OURS, partial(subprocess.run, [sys.executable, "-c", "import numpy, cv2"], check=True)
-
-
-COMMANDS = [
-    "info",
-    "demo",
-    "score PHOTO PHOTO",
-    "verify GALLERY p7 PHOTO",
-    "identify GALLERY PHOTO",
-    "enroll GALLERY anna PHOTO --replace",
-    "search GALLERY PHOTO",
-    "backup GALLERY COPY --replace",
-    "rename GALLERY p7 p7",
-    "list GALLERY",
-    "train PEOPLE --cropped -o MODEL",
-    "evaluate PEOPLE --cropped --model pretrained",
-    "calibrate GALLERY PEOPLE --cropped --false-accept-rate 1%",
-]
-# Each operation, and how many contenders it has.
-OPERATIONS = {
-    "decode 640x480": (partial(decoding, (640, 480)), 2),
-    "decode 4000x3000": (partial(decoding, (4000, 3000)), 2),
-    "equal_error_rate 10000": (partial(error_rate, 10_000), 2),
-    "equal_error_rate 10000000": (partial(error_rate, 10_000_000), 2),
-    "BLAS alone, 8.6e9 multiply-adds": (peak, 1),
-    "load_matcher": (loading, 2),
-    "pca fit, 80 faces": (partial(training, "pca"), 2),
-    "free-parts fit, 80 faces": (partial(training, "free-parts"), 1),
-    "supervector fit, 80 faces": (partial(training, "supervector"), 1),
-    "another's enroll, then search 100000": (changing, 2),
-    "enroll and remove 1000": (partial(enrolling, 1000), 1),
-    "enroll and remove 100000": (partial(enrolling, 100_000), 1),
-    "importing NumPy and OpenCV": (starting, 1),
-    **{f"`fastface {line}`": (partial(command, line), 1) for line in COMMANDS},
-    "`fastface remove GALLERY NAME`": (removing, 1),
-}
+@operation("likelihood_ratios {0}x{0}, {1} components", (5, 64), (50, 512), beside=["NumPy"])
+def comparing(n, k, _):
+    """Recordings have 500 rows of 40 values. NumPy has the same shortlist, and its models ready."""
+    world, X = model_and_samples("diag", "float32", 500 * n, 40, k)
+    recordings = np.split(X, n)
+    clients = [world.adapt(own, update="m") for own in recordings]
+    yield partial(world.likelihood_ratios, clients, recordings)
+    forms = [peers.form_of(model.mixture_) for model in (world, *clients)]
+    stacked = [np.stack(parts) for parts in zip(*forms, strict=True)]
+    theirs = partial(peers.numpy_ratios, *stacked, recordings)
+    np.testing.assert_allclose(theirs(), world.likelihood_ratios(clients, recordings), atol=1e-3)
+    yield theirs
 
 
 @pytest.mark.parametrize(
-    ("name", "place"), [(name, i) for name, (_, n) in OPERATIONS.items() for i in range(n)]
+    ("name", "contender"),
+    [
+        (name, contender)
+        for name, (_, beside) in OPERATIONS.items()
+        for contender in (*KERNELS, "2 threads", *beside)
+    ],
 )
-def test_operation(timed, data, name, place):
-    cv2.setNumThreads(1)
-    contender, call = next(itertools.islice(OPERATIONS[name][0](data), place, None))
-    timed(name, contender, call, threads=2 if contender == "2 threads" else 1)
+def test_operation(timed, samples, name, contender):
+    function, beside = OPERATIONS[name]
+    threads, calls = 2 if contender == "2 threads" else 1, function(samples)
+    cv2.setNumThreads(threads)
+    for _ in range(beside.index(contender) + 1 if contender in beside else 0):
+        next(calls)
+    with ff.use_kernels(contender if contender in KERNELS else KERNELS[0]):
+        timed(name, contender, next(calls), threads=threads)
