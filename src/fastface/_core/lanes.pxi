@@ -1,5 +1,34 @@
-# Moving values between lanes. It is included once for each type of `real`: by `simd.pxd`, and by
-# `kernels/double/reals.pxd`.
+# What vectors of either precision can do. It is included once for each type of `real`: by
+# `simd.pxd`, and by `kernels/double/reals.pxd`. Each names the header that defines these.
+
+cdef extern from * nogil:
+    # Cython treats these as scalars, and the C compiler applies each operator to every lane.
+    ctypedef real vf
+    ctypedef bits vu
+    enum:
+        LANES
+        REGISTERS
+    vf splat(real x)
+    vu splat_bits(bits x)
+    vu to_bits(vf v)
+    vf from_bits(vu v)
+    vf load(const real* p)
+    vf load_first(const real* p, int n)
+    void store(real* p, vf v)
+    void store_first(real* p, vf v, int n)
+    vf zip_low(vf a, vf b)
+    vf zip_high(vf a, vf b)
+    vf where_above(vf a, vf b, vf value)
+    vf vmax(vf a, vf b)
+    vf vmin(vf a, vf b)
+    vf vsqrt(vf a)
+    uint64_t lanes_at_least(vf a, vf b)
+    int lowest_bit "__builtin_ctzll"(uint64_t mask)
+    int count_bits "__builtin_popcountll"(uint64_t mask)
+    void prefetch "__builtin_prefetch"(const void* address)
+
+cdef enum:
+    MOST_LANES = 16  # sizes local arrays; the compiler drops what a narrower vector leaves unused
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:

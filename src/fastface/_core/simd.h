@@ -1,6 +1,9 @@
-/* What Cython cannot say: a vector of floats as wide as the instruction set allows, and the
- * operations on it that have no operator. Every algorithm is in Cython. */
+/* What Cython cannot say: a vector as wide as the instruction set allows, and the operations on it
+ * that have no operator. Its lanes are floats, or doubles under SIMD_DOUBLE. Every algorithm is in
+ * Cython. */
 #pragma once
+
+#include <float.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -13,30 +16,55 @@
 #endif
 
 #if defined(__AVX512F__)
-#define LANES 16
+#define VECTOR_BYTES 64
 #define REGISTERS 32
 #define X86(name) _mm512_##name
-#define ZIP(h) h, h + 16, h + 1, h + 17, h + 2, h + 18, h + 3, h + 19, \
-               h + 4, h + 20, h + 5, h + 21, h + 6, h + 22, h + 7, h + 23
 #elif defined(__AVX2__)
-#define LANES 8
+#define VECTOR_BYTES 32
 #define REGISTERS 16
 #define X86(name) _mm256_##name
-#define ZIP(h) h, h + 8, h + 1, h + 9, h + 2, h + 10, h + 3, h + 11
-#else
-#define LANES 4
-#define ZIP(h) h, h + 4, h + 1, h + 5
-#if defined(__SSE2__)
+#elif defined(__SSE2__)
+#define VECTOR_BYTES 16
 #define REGISTERS 16
 #define X86(name) _mm_##name
 #else
+#define VECTOR_BYTES 16
 #define REGISTERS 32
 #endif
+
+#if defined(SIMD_DOUBLE)
+typedef double lane;
+typedef uint64_t lane_bits;
+#define LANES (VECTOR_BYTES / 8)
+#define ON_X86(name) X86(name##_pd)
+#define ON_ARM(name) name##_f64
+#define COMPARE_MASK _mm512_cmp_pd_mask
+#else
+typedef float lane;
+typedef uint32_t lane_bits;
+#define LANES (VECTOR_BYTES / 4)
+#define ON_X86(name) X86(name##_ps)
+#define ON_ARM(name) name##_f32
+#define COMPARE_MASK _mm512_cmp_ps_mask
 #endif
 
-typedef float vf __attribute__((vector_size(4 * LANES)));
-typedef uint32_t vu __attribute__((vector_size(4 * LANES)));
-typedef int32_t vi __attribute__((vector_size(4 * LANES)));
+typedef lane vf __attribute__((vector_size(VECTOR_BYTES)));
+typedef lane_bits vu __attribute__((vector_size(VECTOR_BYTES)));
+
+/* The places, among two vectors' lanes, that interleave them from lane h on. */
+#define ZIP2(h) h, h + LANES
+#define ZIP4(h) ZIP2(h), ZIP2(h + 1)
+#define ZIP8(h) ZIP4(h), ZIP4(h + 2)
+#if LANES == 16
+#define ZIP(h) ZIP8(h), ZIP8(h + 4)
+#elif LANES == 8
+#define ZIP ZIP8
+#elif LANES == 4
+#define ZIP ZIP4
+#else
+#define ZIP ZIP2
+#endif
+
 #define OP static inline __attribute__((always_inline))
 
 #if defined(__clang__)
@@ -45,26 +73,68 @@ typedef int32_t vi __attribute__((vector_size(4 * LANES)));
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vu){__VA_ARGS__})
 #endif
 
-OP vf splat(float x) { return x - (vf){0}; }
-OP vu splat_bits(uint32_t x) { return x + (vu){0}; }
+OP vf splat(lane x) { return x - (vf){0}; }
+OP vu splat_bits(lane_bits x) { return x + (vu){0}; }
 OP vu to_bits(vf v) { return (vu)v; }
 OP vf from_bits(vu v) { return (vf)v; }
-OP vf load(const float *p) { vf v; memcpy(&v, p, sizeof v); return v; }
-OP void store(float *p, vf v) { memcpy(p, &v, sizeof v); }
+OP vf load(const lane *p) { vf v; memcpy(&v, p, sizeof v); return v; }
+OP void store(lane *p, vf v) { memcpy(p, &v, sizeof v); }
 OP vf zip_low(vf a, vf b) { return SHUFFLE(a, b, ZIP(0)); }
 OP vf zip_high(vf a, vf b) { return SHUFFLE(a, b, ZIP(LANES / 2)); }
+
 /* `value` in the lanes where a > b, and zero in the others. */
 OP vf where_above(vf a, vf b, vf value) { return (vf)((vu)(a > b) & (vu)value); }
 
 #if defined(X86)
-OP vf vmax(vf a, vf b) { return X86(max_ps)(a, b); }
-OP vf vmin(vf a, vf b) { return X86(min_ps)(a, b); }
-OP vf vsqrt(vf a) { return X86(sqrt_ps)(a); }
+OP vf vmax(vf a, vf b) { return ON_X86(max)(a, b); }
+OP vf vmin(vf a, vf b) { return ON_X86(min)(a, b); }
+OP vf vsqrt(vf a) { return ON_X86(sqrt)(a); }
 #else
-OP vf vmax(vf a, vf b) { return vmaxq_f32(a, b); }
-OP vf vmin(vf a, vf b) { return vminq_f32(a, b); }
-OP vf vsqrt(vf a) { return vsqrtq_f32(a); }
+OP vf vmax(vf a, vf b) { return ON_ARM(vmaxq)(a, b); }
+OP vf vmin(vf a, vf b) { return ON_ARM(vminq)(a, b); }
+OP vf vsqrt(vf a) { return ON_ARM(vsqrtq)(a); }
 #endif
+
+/* Bit i is set where a[i] >= b[i]. */
+OP uint64_t lanes_at_least(vf a, vf b) {
+#if defined(__AVX512F__)
+    return COMPARE_MASK(a, b, _CMP_GE_OQ);
+#elif defined(X86)
+    return ON_X86(movemask)((vf)(a >= b));
+#elif LANES == 4
+    return vaddvq_u32((vu)(a >= b) & (vu){1, 2, 4, 8});
+#else
+    return (a[0] >= b[0]) | (a[1] >= b[1]) << 1;
+#endif
+}
+
+/* These touch the first n <= LANES values only. The rest load as zero. */
+#if defined(__AVX512F__)
+OP vf load_first(const lane *p, int n) { return ON_X86(maskz_loadu)((1u << n) - 1, p); }
+OP void store_first(lane *p, vf v, int n) { ON_X86(mask_storeu)(p, (1u << n) - 1, v); }
+#else
+OP vf load_first(const lane *p, int n) {
+    if (n == LANES) return load(p);
+#if defined(__AVX2__)
+    const lane_bits numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    vu places;
+    memcpy(&places, numbers, sizeof places);
+    return ON_X86(maskload)(p, (__m256i)(places < splat_bits(n)));
+#elif LANES == 4
+    return (vf){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};
+#else
+    return (vf){p[0], 0};
+#endif
+}
+
+OP void store_first(lane *p, vf v, int n) {
+    if (n == LANES) { store(p, v); return; }
+    for (int i = 0; i < LANES - 1; i++) if (i < n) p[i] = v[i];
+}
+#endif
+
+#if !defined(SIMD_DOUBLE) /* the rest is for floats and integers alone */
+typedef int32_t vi __attribute__((vector_size(VECTOR_BYTES)));
 
 /* The larger of two numbers, or either if both are negative. Comparing their bits as integers
  * leaves the floating-point units free. */
@@ -116,34 +186,13 @@ OP vu add_pair_products(vu sums, vu pairs, const short *p) {
 }
 #endif
 
-/* lanes_at_least: bit i is set where a[i] >= b[i].
- * load_first, store_first: touch the first n <= LANES floats only; the rest load as zero.
- * fraction, scale_by_whole: x - round(x), and v * 2 ** (x - fraction). */
+/* x - round(x), and v * 2 ** (x - fraction). */
 #if defined(__AVX512F__)
-OP uint64_t lanes_at_least(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
-OP vf load_first(const float *p, int n) { return _mm512_maskz_loadu_ps((1u << n) - 1, p); }
-OP void store_first(float *p, vf v, int n) { _mm512_mask_storeu_ps(p, (1u << n) - 1, v); }
 OP vf fraction(vf x) { return _mm512_reduce_ps(x, _MM_FROUND_NO_EXC); }
 OP vf scale_by_whole(vf v, vf x, vf f) { return _mm512_scalef_ps(v, x - f); }
 #else
-#if defined(X86)
-OP uint64_t lanes_at_least(vf a, vf b) { return X86(movemask_ps)((vf)(a >= b)); }
-#else
-OP uint64_t lanes_at_least(vf a, vf b) { return vaddvq_u32((vu)(a >= b) & (vu){1, 2, 4, 8}); }
-#endif
-OP vf load_first(const float *p, int n) {
-    if (n == LANES) return load(p);
-#if defined(__AVX2__)
-    return _mm256_maskload_ps(p, (__m256i)((vu){0, 1, 2, 3, 4, 5, 6, 7} < splat_bits(n)));
-#else
-    return (vf){p[0], n > 1 ? p[1] : 0, n > 2 ? p[2] : 0, 0};
-#endif
-}
-OP void store_first(float *p, vf v, int n) {
-    if (n == LANES) { store(p, v); return; }
-    for (int i = 0; i < LANES - 1; i++) if (i < n) p[i] = v[i];
-}
 #define ROUNDER 12582912.0f /* adding 1.5 * 2 ** 23 leaves round(x) in the low bits */
 OP vf fraction(vf x) { return x - ((x + ROUNDER) - ROUNDER); }
 OP vf scale_by_whole(vf v, vf x, vf f) { return (vf)((vu)v + ((vu)(x + ROUNDER) << 23)); }
+#endif
 #endif

@@ -8,48 +8,26 @@ from libc.stdint cimport uint32_t, uint64_t
 from fastface._core.tasks cimport groups_of
 
 
+ctypedef float real
+ctypedef uint32_t bits  # an integer as wide as a real
+
+cdef enum:
+    SMALLEST_POWER = -100  # exp2 stops here, well clear of the slow subnormal numbers
+
+include "lanes.pxi"
+
+
 cdef extern from "simd.h" nogil:
-    # Cython treats these as scalars, and the C compiler applies each operator to every lane.
-    ctypedef float vf
-    ctypedef uint32_t vu
-    enum:
-        LANES
-        REGISTERS
-    vf splat(float x)
-    vu splat_bits(uint32_t x)
-    vu to_bits(vf v)
-    vf from_bits(vu v)
-    vf load(const float* p)
-    vf load_first(const float* p, int n)
-    void store(float* p, vf v)
-    void store_first(float* p, vf v, int n)
-    vf zip_low(vf a, vf b)
-    vf zip_high(vf a, vf b)
-    vf where_above(vf a, vf b, vf value)
-    vf vmax(vf a, vf b)
-    vf vmin(vf a, vf b)
+    const real LARGEST "FLT_MAX"
+    const real SMALLEST "FLT_MIN"
     vf max_unless_negative(vf a, vf b)
-    vf vsqrt(vf a)
     vu load_bytes(const void* p)
     vu multiply_pairs(vu a, vu b)
     vu add_pair_products(vu sums, vu pairs, const short* p)
     vf from_integers(vu v)
     vu to_integers(vf v)
-    uint64_t lanes_at_least(vf a, vf b)
     vf fraction(vf x)
     vf scale_by_whole(vf v, vf x, vf f)
-    int lowest_bit "__builtin_ctzll"(uint64_t bits)
-    int count_bits "__builtin_popcountll"(uint64_t bits)
-    void prefetch "__builtin_prefetch"(const void* address)
-
-
-ctypedef float real
-
-cdef enum:
-    MOST_LANES = 16  # sizes local arrays; the compiler drops what a narrower vector leaves unused
-    SMALLEST_POWER = -100  # exp2 stops here, well clear of the slow subnormal numbers
-
-include "lanes.pxi"
 
 
 cdef inline vf vexp2(vf x) noexcept nogil:
@@ -79,9 +57,9 @@ cdef inline vf vlog2(vf x) noexcept nogil:
 
 cdef inline uint32_t largest_bits(const float* values, Py_ssize_t n) noexcept nogil:
     """The bits of the largest magnitude. Compared as bits, NaN is larger than any number."""
-    cdef const uint32_t* bits = <const uint32_t*>values
+    cdef const uint32_t* words = <const uint32_t*>values
     cdef uint32_t largest = 0
     cdef Py_ssize_t i
     for i in range(n):
-        largest = max(largest, bits[i] & <uint32_t>0x7fffffff)
+        largest = max(largest, words[i] & <uint32_t>0x7fffffff)
     return largest

@@ -22,9 +22,9 @@ cdef inline Py_ssize_t rounded_floats(Py_ssize_t n_dims) noexcept nogil:
 
 cdef inline float rounding_unit(const float* values, Py_ssize_t n, float top_level) noexcept nogil:
     """The largest magnitude over `top_level`. NaN and infinity reach a result through it."""
-    cdef uint32_t bits = largest_bits(values, n)
+    cdef uint32_t word = largest_bits(values, n)
     cdef float largest
-    memcpy(&largest, &bits, 4)
+    memcpy(&largest, &word, 4)
     return largest / top_level
 
 

@@ -3,22 +3,13 @@
 # A module that cimports from `.reals` is built a second time, in the package `double`, where
 # `double/reals.pxd` gives these names for float64.
 
-from libc.stdint cimport uint32_t
-
 from fastface._core.simd cimport (  # no-cython-lint
-    LANES, MOST_LANES, REGISTERS, count_bits, fold, from_bits, lane_sum, lane_sums,
-    lanes_at_least, lanes_left, load, load_first, lowest_bit, padded, prefetch, real, splat,
-    splat_bits, store, store_first, to_bits, transpose, vexp2, vf, vlog2, vmax, vmin, vsqrt,
+    LANES, LARGEST, MOST_LANES, REGISTERS, SMALLEST, bits, count_bits, fold, from_bits, lane_sum,
+    lane_sums, lanes_at_least, lanes_left, load, load_first, lowest_bit, padded, prefetch, real,
+    splat, splat_bits, store, store_first, to_bits, transpose, vexp2, vf, vlog2, vmax, vmin, vsqrt,
     where_above, write_rows,
 )
 
-
-cdef extern from "<float.h>":
-    const real LARGEST "FLT_MAX"
-    const real SMALLEST "FLT_MIN"
-
-
-ctypedef uint32_t bits  # an integer as wide as a real
 
 cdef enum:
     IS_DOUBLE = 0

@@ -5,40 +5,15 @@ from libc.stdint cimport uint64_t
 from fastface._core.tasks cimport groups_of  # no-cython-lint
 
 
-cdef extern from "simd_double.h" nogil:
-    ctypedef double vf
-    ctypedef uint64_t vu
-    enum:
-        LANES
-        REGISTERS
+cdef extern from "simd_double.h":
     const double LARGEST "DBL_MAX"
     const double SMALLEST "DBL_MIN"
-    vf splat(double x)
-    vu splat_bits(uint64_t x)
-    vu to_bits(vf v)
-    vf from_bits(vu v)
-    vf load(const double* p)
-    vf load_first(const double* p, int n)
-    void store(double* p, vf v)
-    void store_first(double* p, vf v, int n)
-    vf zip_low(vf a, vf b)
-    vf zip_high(vf a, vf b)
-    vf where_above(vf a, vf b, vf value)
-    vf vmax(vf a, vf b)
-    vf vmin(vf a, vf b)
-    vf vsqrt(vf a)
-    uint64_t lanes_at_least(vf a, vf b)
-    int lowest_bit "__builtin_ctzll"(uint64_t bits)
-    int count_bits "__builtin_popcountll"(uint64_t bits)
-    void prefetch "__builtin_prefetch"(const void* address)
-
 
 ctypedef double real
 ctypedef uint64_t bits
 
 cdef enum:
     IS_DOUBLE = 1
-    MOST_LANES = 16
 
 include "fastface/_core/lanes.pxi"
 
