@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from fastface._core import Float64
-from fastface.errors import InputError
 from fastface.faces import Face, FaceSet
 from fastface.matchers.interface.base import Matcher
 from fastface.metrics import Curve, Trials, rank_k_accuracy
@@ -111,7 +110,7 @@ class Result:
     def eer_by(self, label: str) -> dict[Any, float]:
         """The EER among the probes with each value of a label."""
         probes = FaceSet(face for run in self.runs for face in run.probes)
-        label = known_label(probes, label)
+        label = probes.spelling(label)
         coarse = label == "pose" and len(probes.values(label)) > _MOST_POSES
         groups: dict[Any, list[Face]] = {}
         for face in probes:
@@ -139,12 +138,3 @@ class Difference:
         """For two results of one evaluation."""
         interval = percentile_interval(method.resampled_eers - baseline.resampled_eers)
         return cls(method.name, baseline.name, method.eer - baseline.eer, interval)
-
-
-def known_label(faces: FaceSet, label: str) -> str:
-    """A label as the faces spell it. One that none of them has is an error that lists theirs."""
-    known = {"subject", "pose"}.union(*(face.labels for face in faces))
-    for spelling in (label, label.casefold()):
-        if spelling in known:
-            return spelling
-    raise InputError(f"no face has the label {label!r}; they have {sorted(known)}")

@@ -16,7 +16,7 @@ from fastface.errors import InputError, InputTypeError, NotEnoughDataError, Unus
 from fastface.evaluation.comparison import Evaluation
 from fastface.evaluation.protocols import NAMED, READING, Protocol, Source, Split
 from fastface.evaluation.provenance import Provenance
-from fastface.evaluation.results import Result, Run, Timings, known_label
+from fastface.evaluation.results import Result, Run, Timings
 from fastface.faces import Face, FaceSet
 from fastface.matchers.interface.base import Matcher, Template
 from fastface.matchers.interface.batches import BATCH, Failure, Progress, raise_any, usable
@@ -75,7 +75,7 @@ def evaluate(
     trains = plan.adapt or not all(matcher.is_fitted for matcher in named.values())
     given = plan.load(faces)
     chosen = plan.chosen(given)
-    by = known_label(chosen.where(**plan.probe), by or "pose")
+    by = chosen.where(**plan.probe).spelling(by or "pose")
     seed = int(plan.seed) if trains and plan.split == "random" else None
     provenance = Provenance(protocol or "custom", plan.stated(), seed)
     evaluation = run_splits(named, plan.divide(chosen, trains), plan, provenance, progress)

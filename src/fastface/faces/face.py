@@ -114,9 +114,8 @@ class Face:
         from fastface.faces.detection import find_one_face
 
         largest = locate_by(face) == "largest"
-        return cls._found(image, lambda pixels: [find_one_face(pixels, largest, smallest)], about)[
-            0
-        ]
+        found = cls._found(image, lambda pixels: [find_one_face(pixels, largest, smallest)], about)
+        return found[0]
 
     @classmethod
     def detect_all(

@@ -101,11 +101,16 @@ class FaceSet(Sequence[Face]):
             groups[str(face.subject)].append(face)
         return groups
 
-    def _matcher(self, label: str, values: Any) -> Callable[[Face], bool]:
+    def spelling(self, label: str) -> str:
+        """A label as these faces have it. If none of them does, the error lists theirs."""
         known = {"subject", "pose"}.union(*(face.labels for face in self))
         key = label if label in known else label.casefold()
         if self and key not in known:
             raise InputError(f"no face has the label {label!r}; they have {sorted(known)}")
+        return key
+
+    def _matcher(self, label: str, values: Any) -> Callable[[Face], bool]:
+        key = self.spelling(label)
         several = isinstance(values, Iterable) and not isinstance(values, str | bytes)
         form = str if key == "subject" else _comparable
         accepted = {form(value) for value in (values if several else [values])}

@@ -14,11 +14,11 @@ from fastface._core.tasks cimport require
 
 import numpy as np
 
-from fastface._core.reference.windows import GREY_WEIGHTS
+from fastface._core.reference.greys import WEIGHTS
 
 cdef enum:
     RUN = 128  # pixels of a row that are summed together
-    WHITE = 16384  # the sum of the grey weights
+    WHITE = 32768  # the sum of the grey weights
 
 cdef float[MOST_LANES] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]
 
@@ -194,7 +194,7 @@ cdef Frame view_frame(const unsigned char[:, :, :] image, const double[:, :] mat
         frame.pixels += 2 * frame.channel_stride
         frame.channel_stride, bgr = -frame.channel_stride, not bgr
     for i in range(3):
-        frame.weights[i] = GREY_WEIGHTS[2 - i if bgr else i]
+        frame.weights[i] = WEIGHTS[2 - i if bgr else i]
     frame.last_wide_x = -1
     n_bytes = frame.height * abs(frame.row_stride) + frame.width * frame.pixel_stride
     if frame.channel_stride <= 1 and frame.pixel_stride and n_bytes < <Py_ssize_t>1 << 31:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from fastface._core.arrays import Array, Float64
-
-GREY_WEIGHTS = (4899, 9617, 1868)  # of red, green and blue, in 16384ths (ITU-R BT.601)
+from fastface._core.reference.greys import WEIGHTS
 
 
 def sample_window(
@@ -17,7 +16,7 @@ def sample_window(
     The (2, 3) `matrix` takes a pixel's (x, y, 1) to the image, beyond whose edge all is black.
     Each pixel is the mean of a grid of `samples` x `samples` bilinear samples.
     """
-    weights = np.array(GREY_WEIGHTS[::-1] if bgr else GREY_WEIGHTS) / 16384
+    weights = np.array(WEIGHTS[::-1] if bgr else WEIGHTS) / sum(WEIGHTS)
     xs, ys = ((np.arange(side * samples) + 0.5) / samples - 0.5 for side in (width, height))
     x, y = (np.clip(row[0] * xs + row[1] * ys[:, None] + row[2], -2, 2**24) for row in matrix)
     total = np.zeros(x.shape)
