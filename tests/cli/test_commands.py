@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -30,6 +31,7 @@ def test_the_demo_says_that_its_faces_are_synthetic(cli):
     assert (status, errors) == (0, "")
     assert "synthetic" in out
     assert "fastface evaluate" in out
+    assert re.search(r"the same person +yes .*\na stranger +no .*\n.*dark +no \(too dark", out)
 
 
 def test_info(cli):

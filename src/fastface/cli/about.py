@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from importlib import metadata
 
 import click
@@ -21,17 +22,22 @@ _OPENCV_PACKAGES = (
 @click.command("demo")
 @json_output
 def demo_command(as_json: bool) -> None:
-    """Train, enrol and score on rendered heads, offline."""
+    """Enrol, calibrate and decide on rendered heads, then train two methods. It runs offline."""
+    from fastface.evaluation.demo import claims_at_a_desk, claims_table
+
+    claims = claims_at_a_desk()
     matchers = {"free-parts": ff.FreeParts(), "supervector": ff.Supervector()}
     evaluation = ff.evaluate(matchers, ff.synthetic_faces(20), splits=1)
     note = "These faces are synthetic, so the rates say nothing about accuracy on real ones."
     text = (
         f"fastface {ff.__version__} on the {ff.info()['kernels']} kernels\n"
-        f"{note}\n\n{evaluation}\n\n"
+        f"{note}\n\n{claims_table(claims)}\n\n"
+        f"Two methods, trained and tested on other heads\n{evaluation}\n\n"
         "For your own photographs, with a sub-folder for each person:\n"
-        "  fastface evaluate path/to/photographs"
+        "  fastface enroll desk.db --from path/to/photographs\n"
+        "  fastface evaluate path/to/photographs --model pretrained"
     )
-    show(text, {"note": note, **evaluation.to_dict()}, as_json)
+    show(text, {"note": note, "claims": list(map(asdict, claims)), **evaluation.to_dict()}, as_json)
 
 
 @click.command("info")
