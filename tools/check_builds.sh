@@ -40,7 +40,9 @@ quick() {
 fresh_venv() { rm -rf venv && uv venv --quiet --python "${1:-python3}" venv; }
 install() { uv pip install --quiet --reinstall-package fastface-verify --python venv "$@"; }
 install_source() { fresh_source && fresh_venv && install "$@" "./source[test]"; }
-demo() { LOKY_MAX_CPU_COUNT=1 PATH="$scratch/venv/bin" fastface demo | sed -n '1p;/^supervector/{p;q}'; }
+demo() {
+    LOKY_MAX_CPU_COUNT=1 PATH="$scratch/venv/bin" fastface demo | grep -E '^(fastface|the same|a stranger)'
+}
 
 wheel() {
     for python in ${PYTHONS:-python3}; do
