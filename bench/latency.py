@@ -1,7 +1,8 @@
 """The default model beside the bare networks on ONNX Runtime: python bench/latency.py VIDEO.
 
-VIDEO shows one person, and is set in 640×480 BGR frames. Our side is the whole public call. Theirs
-is only the networks, on inputs that are ready, with no alignment, decoding of boxes or search.
+VIDEO shows one person, and is set in 640×480 BGR frames. Our side is the whole public call, on a
+calibrated gallery that also holds 40 rendered heads. Theirs is only the networks, on inputs that
+are ready, with no alignment, decoding of boxes or search.
 """
 
 import sys
@@ -22,8 +23,10 @@ def jobs(frames, gallery):
     template, grey, points = matcher.enroll(face), face.image, face.landmarks
     london = ff.Supervector.pretrained()
     of_london = london.enroll(face)
+    heads = ff.synthetic_faces(40, poses=[0], expressions=["neutral"], shots=3)
+    gallery.enroll_all(heads.where(shot=1), force=True)
     gallery.enroll("anna", face)
-    gallery.set_threshold(0.3)
+    gallery.calibrate(heads.where(shot=[2, 3]), 0.01)
     tracker, stream = ff.Tracker(smallest=80, bgr=True), cycle(frames + frames[::-1])
     network = peers.MobileFaceNet().bare
     look, scan = peers.onnx_yunet(96, 96), peers.onnx_yunet(160, 128)
