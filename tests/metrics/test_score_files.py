@@ -72,6 +72,8 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
         (BOB.replace("0.5", '"2,500"'), "line 2: is 2,500 in thousands"),
         (BOB.replace(",", ";").replace("0.5", "2.500").replace("1.25", "1,25"), "2.500 in thou"),
         ("a b 0.5", "line 1: 3 fields"),
+        (BOB.replace("score", "similarity"), "line 1: the header has no score"),
+        (BOB.replace("probe_subject_id", "who"), "line 1: the header has no probe_subject_id"),
         (BOB.replace("0.5", "0,5"), "line 2: 6 fields"),
         (BOB.replace("0.5", "high"), "line 2: score is 'high'"),
         (BOB.replace("-1.25", "inf"), "line 3: score is 'inf'"),

@@ -35,6 +35,7 @@ COLUMNS = (
     "bio_ref_template_id",
     "score",
 )
+_REQUIRED = ("probe_subject_id", "bio_ref_subject_id", "score")
 # What names a probe or a template in a file that lacks the usual column, best first.
 _STAND_INS = {
     "probe_template_id": ("probe_key", "probe_path", "probe_id", "probe_subject_id"),
@@ -73,7 +74,7 @@ def write_scores(trials: Trials, path: str | os.PathLike[str], layout: str = "cs
 def read_scores(path: str | os.PathLike[str]) -> Trials:
     """Read any of the formats. Trials whose score is NaN or empty are counted in `n_failed`."""
     path = Path(path)
-    header = find_header(path, ["probe_subject_id", "bio_ref_subject_id", "score"])
+    header = find_header(path, ["probe_subject_id"]) or find_header(path, ["bio_ref_subject_id"])
     trials = _read_columns(path) if header is None else _read_csv(path, header)
     subjects = Subjects()
     for subject in trials.subjects:
@@ -82,6 +83,9 @@ def read_scores(path: str | os.PathLike[str]) -> Trials:
 
 
 def _read_csv(path: Path, header: Header) -> Trials:
+    if missing := [column for column in _REQUIRED if column not in header.columns]:
+        raise FormatError(f"{path}, line {header.line}: the header has no {' or '.join(missing)}")
+
     def place(column: str) -> int:
         names = [name for name in (column, *_STAND_INS.get(column, ())) if name in header.columns]
         return header.columns.index(names[0])
