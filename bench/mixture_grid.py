@@ -12,7 +12,7 @@ import itertools
 import sys
 import time
 import warnings
-from functools import partial
+from functools import cache, partial
 from statistics import geometric_mean
 
 import mixture_peers
@@ -63,6 +63,21 @@ def least_time(call, budget):
     return min(times)
 
 
+@cache
+def blas_rate(dtype):
+    """Multiply-adds a second in a large product, which stands for the processor's limit."""
+    square = np.ones((1024, 1024), dtype)
+    return 1024**3 / least_time(partial(np.matmul, square, square), 0.5)
+
+
+def multiply_adds(gmm, X):
+    """The fewest that the densities need. Exponentials and Python count for nothing."""
+    (n, dims), k = X.shape, gmm.n_components
+    triangle = dims * (dims + 1) / 2
+    each = {"full": k * triangle, "tied": triangle + k * dims, "diag": 2 * k * dims}
+    return n * each.get(gmm.covariance_type, k * dims)
+
+
 def score_ratio(gmm, X, options):
     calls = {name: PEERS[name](gmm, X) for name in options.peers}
     wanted, times = gmm.score_samples(X), {}
@@ -70,7 +85,9 @@ def score_ratio(gmm, X, options):
         np.testing.assert_allclose(call(), wanted, rtol=1e-3, atol=1e-3)
         times[name] = least_time(call, options.seconds)
     best = min(times, key=times.get)
-    return times[best] / least_time(partial(gmm.score_samples, X), options.seconds), best
+    own = least_time(partial(gmm.score_samples, X), options.seconds)
+    share = multiply_adds(gmm, X) / own / blas_rate(X.dtype)
+    return times[best] / own, f"{best}; {share:.0%} of the limit"
 
 
 def fit_ratio(gmm, X, options):
