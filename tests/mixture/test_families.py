@@ -64,7 +64,8 @@ def test_ten_iterations_match_scikit_learns_float64(kind, name, k):
     X = getattr(datasets, f"load_{name}")().data.astype("f4").astype("f8")[:800]
     theirs = GaussianMixture(**same_start(X, k, kind)).fit(X)
     ours = ff.GaussianMixture(**same_start(X, k, kind)).fit(X)
-    assert_allclose(ours.lower_bounds_, theirs.lower_bounds_, rtol=0, atol=1e-6)
+    bounds = getattr(theirs, "lower_bounds_", [theirs.lower_bound_])  # scikit-learn 1.6: the last
+    assert_allclose(ours.lower_bounds_[-len(bounds) :], bounds, rtol=0, atol=1e-6)
     assert ours.score(X) == pytest.approx(theirs.score(X), abs=1e-6)
     single = ff.GaussianMixture(**same_start(X, k, kind)).fit(X.astype("f4"))
     assert single.score(X) == pytest.approx(theirs.score(X), abs=1e-4)
