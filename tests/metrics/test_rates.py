@@ -89,3 +89,15 @@ def test_thinning_a_large_set_leaves_its_interval(rng, monkeypatch):
     thinned = metrics.confidence_interval(trials, n_resamples=300)
     monkeypatch.setattr("fastface.metrics.intervals._KEPT_EXACTLY", 10**6)
     assert thinned == pytest.approx(metrics.confidence_interval(trials, n_resamples=300), abs=0.008)
+
+
+def test_rounding_in_many_scores_does_not_move_an_interval(rng):
+    people = np.arange(600) % 30
+    scores = rng.normal(size=(600, 600)) + np.equal.outer(people, people)
+    exact, rounded = (
+        metrics.confidence_interval(
+            metrics.Trials.from_matrix(each, people, people), n_resamples=50
+        )
+        for each in (scores, scores + rng.normal(0, 1e-4, scores.shape))
+    )
+    assert rounded == pytest.approx(exact, abs=1e-4)

@@ -135,9 +135,10 @@ def _thinned(
     index = np.flatnonzero(chosen)
     weights = np.ones(min(len(index), 2 * _KEPT_EXACTLY))
     if len(index) > len(weights):
-        index = index[np.argpartition(sign * scores[index], _KEPT_EXACTLY)]
-        worst, others = index[:_KEPT_EXACTLY], index[_KEPT_EXACTLY:]
-        weights[_KEPT_EXACTLY:] = len(others) / _KEPT_EXACTLY
-        index = np.append(worst, rng.choice(others, _KEPT_EXACTLY, replace=False))
+        worst = index[np.argpartition(sign * scores[index], _KEPT_EXACTLY)[:_KEPT_EXACTLY]]
+        # Drawn with no look at the scores, so that rounding, or another matcher, gets the same.
+        drawn = rng.choice(index, len(weights), replace=False)
+        weights[_KEPT_EXACTLY:] = len(index) / _KEPT_EXACTLY - 1
+        index = np.append(worst, drawn[~np.isin(drawn, worst)][:_KEPT_EXACTLY])
     order = np.argsort(scores[index])
     return index[order], weights[order]
