@@ -75,7 +75,7 @@ def tracked_seconds(video):
             threadpool_limits(1),
         ):
             _, ours, _, peers = next(islice(jobs(frames, gallery), 2, None))
-            ten, *parts = side_by_side(repeated(ours), *peers, seconds=0.6)
+            ten, *parts = side_by_side(repeated(ours), *peers, seconds=3)
         seconds |= {name: ten / 10, PEER: sum(parts)}
     return seconds
 

@@ -79,7 +79,8 @@ def chart(ratios, path):
     ax = figure.add_subplot(xscale="log")
     names = sorted(ratios, key=ratios.get)
     bars = ax.barh(names, [ratios[name] - 1 for name in names], left=1)
-    ax.bar_label(bars, [f"{ratios[name]:.1f}×" for name in names], padding=3)
+    behind = {"color": "white", "pad": 0}  # hides the line at 2×
+    ax.bar_label(bars, [f"{ratios[name]:.1f}×" for name in names], padding=3, bbox=behind)
     ax.axvline(2, color="grey", linestyle=":", zorder=0)
     ax.set(xlim=(1, 300), xlabel="times as fast as the fastest peer, on one thread")
     ax.set_xticks([1, 2, 10, 100], ["1", "2", "10", "100"])
