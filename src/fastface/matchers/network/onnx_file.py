@@ -16,6 +16,8 @@ from fastface.errors import FormatError, file_errors
 from fastface.faces.alignment import LARGEST_SIDE
 from fastface.faces.video import opencv_silenced
 
+_Message = dict[int, list[memoryview]]  # as `fields` gives it
+
 _LARGEST_BYTES = 1 << 31  # Protocol Buffers' own limit
 _USUAL_SIDE = 112  # where the file leaves it open
 
@@ -97,9 +99,11 @@ class OnnxFile:
             weights = [fields(tensor) for tensor in graph[_GRAPH_INITIALIZER]]
             names = {bytes(tensor[_TENSOR_NAME][0]) for tensor in weights}
             inputs = [fields(value) for value in graph[_GRAPH_INPUT]]
-            for text in (*names, *_texts(graph)):
+            nodes = [fields(node) for node in graph[_GRAPH_NODE]]
+            attributes = [fields(each) for node in nodes for each in node[_NODE_ATTRIBUTE]]
+            for text in (*names, *_texts(graph, nodes, attributes)):
                 bytes(text).decode()  # OpenCV crashes when it quotes other bytes in an error
-            if not all(0 < divisor < 1 << 16 for divisor in _divisors(graph)):
+            if not all(0 < divisor < 1 << 16 for divisor in _divisors(attributes)):
                 raise ValueError("a stride or a size is zero")  # by which OpenCV would divide
             shapes = [_shape(each) for each in inputs if bytes(each[_VALUE_NAME][0]) not in names]
         except (LookupError, ValueError) as error:
@@ -109,32 +113,33 @@ class OnnxFile:
         return shapes
 
 
-def _texts(graph: dict[int, list[memoryview]]) -> Iterator[memoryview]:
+def _texts(
+    graph: _Message, nodes: list[_Message], attributes: list[_Message]
+) -> Iterator[memoryview]:
     """The names of a graph's values, nodes, operators and attributes."""
     for number in _GRAPH_VALUES:
         for value in graph[number]:
             yield from fields(value)[_VALUE_NAME]
-    for node in map(fields, graph[_GRAPH_NODE]):
+    for node in nodes:
         for number in _NODE_TEXTS:
             yield from node[number]
-        for attribute in map(fields, node[_NODE_ATTRIBUTE]):
-            for number in _ATTRIBUTE_TEXTS:
-                yield from attribute[number]
+    for attribute in attributes:
+        for number in _ATTRIBUTE_TEXTS:
+            yield from attribute[number]
 
 
-def _divisors(graph: dict[int, list[memoryview]]) -> Iterator[int]:
-    """The strides, kernel sizes and so on of a graph's nodes. One with no value is zero."""
-    for node in map(fields, graph[_GRAPH_NODE]):
-        for attribute in map(fields, node[_NODE_ATTRIBUTE]):
-            if any(name in _DIVISORS for name in attribute[_ATTRIBUTE_NAME]):
-                listed = b"".join(each for n in _ATTRIBUTE_NUMBERS for each in attribute[n])
-                numbers, at = memoryview(listed or b"\0"), 0
-                while at < len(numbers):
-                    value, at = varint(numbers, at)
-                    yield value
+def _divisors(attributes: list[_Message]) -> Iterator[int]:
+    """The strides, kernel sizes and so on among attributes. One with no value is zero."""
+    for attribute in attributes:
+        if any(name in _DIVISORS for name in attribute[_ATTRIBUTE_NAME]):
+            listed = b"".join(each for n in _ATTRIBUTE_NUMBERS for each in attribute[n])
+            numbers, at = memoryview(listed or b"\0"), 0
+            while at < len(numbers):
+                value, at = varint(numbers, at)
+                yield value
 
 
-def _shape(message: dict[int, list[memoryview]]) -> list[int | None]:
+def _shape(message: _Message) -> list[int | None]:
     for number in _VALUE_TO_SHAPE:
         message = fields(message[number][0])
     values = [fields(dimension)[_DIM_VALUE] for dimension in message[_SHAPE_DIM]]
