@@ -5,8 +5,8 @@ from libc.math cimport sqrt
 from libc.string cimport memcpy
 
 from fastface._core.simd cimport (
-    LANES, from_bits, lane_sum, lanes_left, load_first, splat, splat_bits, store_first, to_bits,
-    vexp2, vf, vlog2, vmax,
+    LANES, from_bits, lanes_left, load_first, splat, splat_bits, store_first, to_bits, vexp2, vf,
+    vlog2, vmax,
 )
 from fastface._core.tasks cimport Buffer, allocate, clear, groups_of, require
 
@@ -15,7 +15,7 @@ from .blurring cimport Grey, blur_floats, blur_grey, view_grey
 from .dct cimport DctPlan, PatchDct, dct_floats, transform_patches
 from .gaussians cimport Gaussians
 from .patches cimport PatchGrid, grid_floats, normalize_grid
-from .pixels cimport sample_points, standardize_values, suits_sampling, take_logs
+from .pixels cimport sample_points, standardize_values, suits_sampling, sum_powers, take_logs
 from .sequential cimport Chain, Sequential, run_chain
 from .statistics cimport StatisticsJob, collect_statistics, statistics_floats
 
@@ -56,18 +56,9 @@ cdef inline Py_ssize_t room(Py_ssize_t n) noexcept nogil:
     return groups_of(n, 16) * 16
 
 
-cdef double sum_squares(const float* values, Py_ssize_t n) noexcept nogil:
-    cdef vf part, total = splat(0)
-    cdef Py_ssize_t i
-    for i from 0 <= i < n by LANES:
-        part = load_first(values + i, lanes_left(n - i))
-        total += part * part
-    return lane_sum(total)
-
-
 cdef float scale_to_length(float* values, Py_ssize_t n, double wanted) noexcept nogil:
     """Returns the length that they had."""
-    cdef double length = sqrt(sum_squares(values, n))
+    cdef double length = sqrt(sum_powers(values, n, 0, True))
     cdef float gain = <float>(wanted / max(length, 1e-15))
     cdef Py_ssize_t i
     for i in range(n):

@@ -7,6 +7,9 @@ cdef void sample_points(
     const float* surface, Py_ssize_t n, float* out,
 ) noexcept nogil
 
+# The sum of (values - origin), or of its squares.
+cdef double sum_powers(const float* values, Py_ssize_t n, float origin, bint squared) noexcept nogil
+
 # Zero mean and unit variance, in place. Returns the standard deviation.
 cdef float standardize_values(float* values, Py_ssize_t n) noexcept nogil
 

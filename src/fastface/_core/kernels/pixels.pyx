@@ -19,7 +19,6 @@ cdef enum:
 cdef double sum_powers(
     const float* values, Py_ssize_t n, float origin, bint squared,
 ) noexcept nogil:
-    """The sum of (values - origin), or of its squares."""
     cdef vf sums[4]
     cdef vf deviation
     cdef double total = 0
